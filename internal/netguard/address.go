@@ -1,0 +1,80 @@
+// Package netguard decides which addresses may be dialed, and whether in
+// plaintext, and keeps secrets out of the errors that dialing produces.
+package netguard
+
+import "net/netip"
+
+// Class is how far an address reaches.
+type Class int
+
+// The classes, from never dialed to dialed only with encryption.
+const (
+	Forbidden Class = iota
+	Loopback
+	Private
+	Public
+)
+
+var (
+	forbidden = prefixes(
+		"0.0.0.0/8", "255.255.255.255/32",
+		// Cloud metadata services outside the link-local ranges.
+		"100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32",
+		"fd00:ec2::254/128", "fd00:ec2::23/128", "fd20:ce::254/128",
+		"fd00:c1::a9fe:a9fe/128", "fd00:42::42/128", "fd00:a9fe:a9fe::1/128",
+	)
+	carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+	nat64      = prefixes("64:ff9b::/96", "64:ff9b:1::/48")
+	sixToFour  = netip.MustParsePrefix("2002::/16")
+)
+
+// Classify judges addr, looking through IPv6 forms that wrap an IPv4 address.
+func Classify(addr netip.Addr) Class {
+	addr = addr.WithZone("").Unmap()
+	if inner, ok := translated(addr); ok {
+		// A translator lies in between, so this is neither our machine nor our LAN.
+		// Such a packet would reach the translator's own inside instead.
+		if Classify(inner) == Public {
+			return Public
+		}
+		return Forbidden
+	}
+	switch {
+	case !addr.IsValid(), addr.IsUnspecified(), addr.IsMulticast(), addr.IsLinkLocalUnicast(), within(forbidden, addr):
+		return Forbidden
+	case addr.IsLoopback():
+		return Loopback
+	case addr.IsPrivate(), carrierNAT.Contains(addr):
+		return Private
+	}
+	return Public
+}
+
+// translated returns the IPv4 address inside a NAT64 or 6to4 address.
+func translated(addr netip.Addr) (netip.Addr, bool) {
+	raw := addr.As16()
+	switch {
+	case within(nat64, addr):
+		return netip.AddrFrom4([4]byte(raw[12:])), true
+	case sixToFour.Contains(addr):
+		return netip.AddrFrom4([4]byte(raw[2:6])), true
+	}
+	return netip.Addr{}, false
+}
+
+func within(ranges []netip.Prefix, addr netip.Addr) bool {
+	for _, prefix := range ranges {
+		if prefix.Contains(addr) {
+			return true
+		}
+	}
+	return false
+}
+
+func prefixes(texts ...string) []netip.Prefix {
+	parsed := make([]netip.Prefix, len(texts))
+	for i, text := range texts {
+		parsed[i] = netip.MustParsePrefix(text)
+	}
+	return parsed
+}

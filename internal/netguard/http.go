@@ -1,0 +1,43 @@
+//go:build !js
+
+package netguard
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"net/url"
+)
+
+// maxResponseHeaderBytes is ample for an upgrade or a token reply.
+const maxResponseHeaderBytes = 32 << 10
+
+// HTTPClient returns a client for one request to target. It follows no
+// redirect, uses no proxy, inflates nothing and keeps no idle connection.
+func (g Guard) HTTPClient(target *url.URL) (*http.Client, error) {
+	return &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport:     oneRequest{g, target},
+	}, nil
+}
+
+type oneRequest struct {
+	guard  Guard
+	target *url.URL
+}
+
+func (o oneRequest) RoundTrip(request *http.Request) (*http.Response, error) {
+	transport := &http.Transport{
+		// http.Transport lets a dial outlive its request, to fill its pool. Dialing
+		// under the request's context leaves nothing running after a cancel.
+		DialContext: func(_ context.Context, _, address string) (net.Conn, error) {
+			return o.guard.Dial(request.Context(), address, isPlaintext(o.target))
+		},
+		TLSClientConfig:        o.guard.TLSConfig(o.target.Hostname()),
+		DisableKeepAlives:      true,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: maxResponseHeaderBytes,
+	}
+	defer transport.CloseIdleConnections() // Also ends a TLS handshake that a cancel left behind.
+	return transport.RoundTrip(request)
+}
