@@ -1,0 +1,65 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// Config holds a server's settings. The zero Config is a working server that
+// offers no TURN.
+type Config struct {
+	// RateLimitPerMin is how many connections one address may open in a minute,
+	// and separately how many TURN tokens it may ask for. Zero means 60.
+	RateLimitPerMin int
+	// PeerTimeout drops a peer that has sent no pong for this long. Pings go out
+	// every third of it. Zero means 90 seconds.
+	PeerTimeout time.Duration
+	// MaxConnections bounds the open WebSockets. Zero means 65,536.
+	MaxConnections int
+	// TrustProxy takes the client's address from the last entry of
+	// X-Forwarded-For. Set it only if every request passes one proxy that
+	// appends to that header.
+	TrustProxy bool
+	// TURNSecret is the secret shared with the TURN servers. Tokens are offered
+	// only if both it and TURNURLs are set.
+	TURNSecret string
+	// TURNURLs are the servers that tokens name. Entries are trimmed, and those
+	// that are not turn: or turns: URLs are ignored.
+	TURNURLs []string
+	// Logger gets no SDP, proof or credential. Nil logs nothing.
+	Logger *slog.Logger
+	// Now reads the clock that judges signed times. Nil means time.Now.
+	Now func() time.Time
+}
+
+// resolve checks c and fills in its defaults.
+func (c Config) resolve() (Config, error) {
+	if c.RateLimitPerMin < 0 || c.PeerTimeout < 0 || c.MaxConnections < 0 {
+		return Config{}, errors.New("server: RateLimitPerMin, PeerTimeout and MaxConnections must not be negative")
+	}
+	c.RateLimitPerMin = cmp.Or(c.RateLimitPerMin, 60)
+	c.PeerTimeout = cmp.Or(c.PeerTimeout, 90*time.Second)
+	c.MaxConnections = cmp.Or(c.MaxConnections, 65536)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+
+	var urls []string
+	for _, url := range c.TURNURLs {
+		if url = strings.TrimSpace(url); strings.HasPrefix(url, "turn:") || strings.HasPrefix(url, "turns:") {
+			urls = append(urls, url)
+		}
+	}
+	if err := wire.CheckTURNURLs(urls); len(urls) > 0 && err != nil {
+		return Config{}, fmt.Errorf("server: TURNURLs: %w", err)
+	}
+	c.TURNURLs = urls
+	return c, nil
+}

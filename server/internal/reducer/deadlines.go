@@ -1,0 +1,56 @@
+package reducer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// tick is the protocol's unit of time. Deadlines are inclusive, so they pass a tick later.
+const tick = time.Millisecond
+
+func (r *Room) pingInterval() time.Duration { return max(r.peerTimeout/3, tick) }
+
+// expire closes the sockets that are overdue, and pings the roster when that is due.
+func (r *Room) expire(now time.Time) {
+	for _, c := range slices.Concat(r.pending, r.members) {
+		switch {
+		case !now.After(c.Deadline):
+		case c.registered():
+			r.close(c, wire.CodePeerTimeout)
+		default:
+			r.close(c, wire.CodeRegisterTimeout)
+		}
+	}
+	if !now.Before(r.nextPing) {
+		r.nextPing = now.Add(r.pingInterval())
+		for _, c := range r.members {
+			r.effects = append(r.effects, Effect{Kind: Ping, Conn: c.ID})
+		}
+	}
+	r.schedule(now)
+}
+
+// schedule works out the alarm from scratch. Other steps only bring it
+// forward, which spares each signal a walk over the room.
+func (r *Room) schedule(now time.Time) {
+	r.wake = time.Time{}
+	for _, c := range slices.Concat(r.pending, r.members) {
+		r.wakeAfter(c.Deadline)
+	}
+	if len(r.members) > 0 {
+		r.wakeAt(r.nextPing)
+	}
+	if r.proofs.Len(now)+r.signals.Len(now) > 0 {
+		r.wakeAfter(now.Add(wire.NonceLifetime))
+	}
+}
+
+func (r *Room) wakeAfter(deadline time.Time) { r.wakeAt(deadline.Add(tick)) }
+
+func (r *Room) wakeAt(at time.Time) {
+	if r.wake.IsZero() || at.Before(r.wake) {
+		r.wake = at
+	}
+}

@@ -1,0 +1,98 @@
+package server
+
+import (
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/roomlink/roomlink/server/internal/reducer"
+)
+
+const maxAddresses = 65536
+
+// clientAddress returns what limits are counted by: an IPv4 address, or an
+// IPv6 /64, since one subscriber holds a whole /64. Clients with no IP address,
+// as on a Unix socket, share the zero prefix.
+func clientAddress(r *http.Request, trustProxy bool) netip.Prefix {
+	addr := parseHost(r.RemoteAddr)
+	if lines := r.Header.Values("X-Forwarded-For"); trustProxy && len(lines) > 0 {
+		// The proxy wrote the last entry. The client wrote any before it.
+		line := lines[len(lines)-1]
+		if forwarded := parseHost(line[strings.LastIndexByte(line, ',')+1:]); forwarded.IsValid() {
+			addr = forwarded
+		}
+	}
+	prefix, _ := addr.Prefix(min(addr.BitLen(), 64)) // The length always fits.
+	return prefix
+}
+
+// parseHost reads an IP address with or without a port.
+func parseHost(text string) netip.Addr {
+	text = strings.TrimSpace(text)
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		return withPort.Addr().Unmap()
+	}
+	addr, _ := netip.ParseAddr(strings.Trim(text, "[]"))
+	return addr.Unmap()
+}
+
+// rateLimit counts requests by address. When its table is full it forgets the
+// address least recently seen, so filling it keeps nobody out.
+type rateLimit struct {
+	perMinute int
+
+	mu      sync.Mutex
+	windows *simplelru.LRU[netip.Prefix, reducer.Window]
+}
+
+func newRateLimit(perMinute int) *rateLimit {
+	windows, _ := simplelru.NewLRU[netip.Prefix, reducer.Window](maxAddresses, nil) // It fails only for a size below one.
+	return &rateLimit{perMinute: perMinute, windows: windows}
+}
+
+// allow counts a request, or says how long the address must wait.
+func (l *rateLimit) allow(from netip.Prefix, now time.Time) (wait time.Duration, ok bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	window, _ := l.windows.Get(from)
+	ok = window.Allow(now, l.perMinute)
+	l.windows.Add(from, window)
+	return window.Remaining(now), ok
+}
+
+// refuseFor answers with the first whole second after wait as Retry-After.
+func refuseFor(w http.ResponseWriter, status int, wait time.Duration) {
+	w.Header().Set("Retry-After", strconv.Itoa(int(wait/time.Second)+1))
+	w.WriteHeader(status)
+}
+
+// places bounds a table that all addresses share. Anyone may take from the
+// first half. The second is kept for addresses that hold under 1/256 of the
+// table, so it takes over a hundred of them to fill it.
+type places struct {
+	limit, taken int
+	held         map[netip.Prefix]int
+}
+
+func newPlaces(limit int) *places { return &places{limit: limit, held: map[netip.Prefix]int{}} }
+
+func (p *places) take(from netip.Prefix) bool {
+	if p.taken >= p.limit || p.taken >= p.limit/2 && p.held[from] >= max(p.limit/256, 1) {
+		return false
+	}
+	p.taken++
+	p.held[from]++
+	return true
+}
+
+func (p *places) release(from netip.Prefix) {
+	p.taken--
+	if p.held[from]--; p.held[from] == 0 {
+		delete(p.held, from)
+	}
+}

@@ -1,0 +1,125 @@
+package server
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// busyRetry is the wait suggested to a client that finds a table full.
+const busyRetry = 10 * time.Second
+
+func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, from netip.Prefix) {
+	if wait, ok := s.connects.allow(from, s.config.Now()); !ok {
+		s.config.Logger.Debug("connection over the rate limit", "from", from)
+		refuseFor(w, http.StatusTooManyRequests, wait)
+		return
+	}
+	if !s.reserve(from) {
+		s.config.Logger.Debug("no place for a connection", "from", from)
+		refuseFor(w, http.StatusServiceUnavailable, busyRetry)
+		return
+	}
+	socket, err := accept(w, r)
+	if err != nil {
+		s.release(nil, from) // accept has answered the request.
+		return
+	}
+	scope := wire.Scope(strings.Clone(r.URL.Query().Get("room"))) // Or it would pin the whole URL.
+	// An unreadable header costs its round trip and nothing else.
+	early, _ := wire.DecodeEarly(r.Header.Get(wire.EarlyHeader))
+	if !s.start(socket, scope, early, from) {
+		socket.abort()
+		s.release(socket, from)
+	}
+}
+
+func (s *Server) reserve(from netip.Prefix) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.closed && s.socketPlaces.take(from)
+}
+
+func (s *Server) release(socket *socket, from netip.Prefix) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.sockets, socket)
+	s.socketPlaces.release(from)
+}
+
+// start gives the socket its goroutine, unless the server has closed. Leaving
+// the request's goroutine frees its stack and everything that the request holds.
+func (s *Server) start(socket *socket, scope wire.Scope, early [][]byte, from netip.Prefix) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return false
+	}
+	s.lastID++
+	socket.id, socket.log = s.lastID, s.config.Logger
+	s.sockets[socket] = struct{}{}
+	s.readers.Go(func() {
+		defer s.release(socket, from)
+		s.seat(socket, scope, early, from)
+		early = nil // This closure lives as long as the socket.
+		socket.run()
+	})
+	return true
+}
+
+// seat puts the socket in its room, or starts to close it.
+func (s *Server) seat(socket *socket, scope wire.Scope, early [][]byte, from netip.Prefix) {
+	if !scope.Valid() {
+		socket.close(websocket.StatusPolicyViolation, string(wire.CodeRegisterRejected))
+		return
+	}
+	// It repeats only if the room retired between the two calls.
+	for {
+		room, status := s.room(scope, from)
+		if room == nil {
+			socket.close(status, "")
+			return
+		}
+		if room.open(socket, early) {
+			socket.room = room
+			s.config.Logger.Debug("socket opened", "socket", socket.id, "scope", scope, "from", from)
+			return
+		}
+	}
+}
+
+func accept(w http.ResponseWriter, r *http.Request) (*socket, error) {
+	socket, upgraded := &socket{}, &hijackRecorder{ResponseWriter: w}
+	ws, err := websocket.Accept(upgraded, r, &websocket.AcceptOptions{
+		// Any origin may connect: a peer proves itself with a signature, which a
+		// browser does not attach on a foreign page's behalf as it does a cookie.
+		InsecureSkipVerify: true,
+		OnPongReceived:     socket.ponged,
+	})
+	if err != nil {
+		return nil, err
+	}
+	ws.SetReadLimit(wire.MaxFrameBytes)
+	socket.ws, socket.conn = ws, upgraded.conn
+	return socket, nil
+}
+
+// hijackRecorder keeps the connection under a WebSocket, which the library
+// hides. Its deadlines bound every wait, and closing it interrupts a close handshake.
+type hijackRecorder struct {
+	http.ResponseWriter
+	conn net.Conn
+}
+
+func (h *hijackRecorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffers, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	h.conn = conn
+	return conn, buffers, err
+}
