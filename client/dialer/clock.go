@@ -1,0 +1,34 @@
+package dialer
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// roomClock stops a server from turning time back. A connection adopts its
+// server's time when the two clocks disagree, so a dishonest server could
+// otherwise make old signals fresh again by closing and answering the next dial
+// with an old date.
+type roomClock struct {
+	told time.Time // by the first server that carried the room
+	at   time.Time // on the monotonic clock
+}
+
+func (c *roomClock) pin(socket *session.WebSocket) {
+	if c.at.IsZero() {
+		c.told, c.at = socket.Now().Round(0), time.Now()
+	}
+}
+
+func (c *roomClock) check(socket *session.WebSocket) error {
+	if c.at.IsZero() {
+		return nil
+	}
+	if behind := c.told.Add(time.Since(c.at)).Sub(socket.Now()); behind > wire.Freshness {
+		return fmt.Errorf("server's clock is %v behind the room's: correct the server's clock", behind.Round(time.Second))
+	}
+	return nil
+}

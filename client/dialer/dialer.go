@@ -1,0 +1,189 @@
+// Package dialer finds a room, and finds it again when signaling breaks.
+//
+// It races the player's servers, in order and 250 ms apart, together with
+// gossip. A host keeps the first server that registers it. A joiner leaves any
+// server that lacks the host, and counts the room as found only when its owner
+// calls [Dialer.Found], having heard from the host.
+//
+// When the server is lost, the race runs again: at once, then after about 1, 2
+// and 4 s. A host goes on for as long as it is open. A joiner then rests until
+// [Dialer.Wake].
+package dialer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/network"
+)
+
+// Config describes one peer's part in one room.
+type Config struct {
+	Key  *identity.Key
+	Room session.RoomID
+	// Host is Key's own id to host the room, another's to join that host, or
+	// empty to join whoever hosts an open room.
+	Host identity.PeerID
+	// Open says that newcomers take the roster's first peer for the host. An
+	// empty Host implies it.
+	Open bool
+	// Servers are tried in this order.
+	Servers []session.Server
+	// Gossip, if set, runs beside the servers. Bootstrap adds peers for this room alone.
+	Gossip    Gossip
+	Bootstrap []string
+	Network   network.Config
+	// Accept is session.Config's. Until the room is found, only a supposed
+	// host's signals pass, whatever it says.
+	Accept func(signer identity.PeerID) bool
+	// Opening, if set, returns a message that goes to Host with each
+	// registration until the room is found. It is called from other goroutines.
+	Opening func() *session.Message
+}
+
+// EventKind tells events apart.
+type EventKind int
+
+// The kinds of Event.
+const (
+	// Dialing says that Server is being tried.
+	Dialing EventKind = iota + 1
+	// Contact says that Peer may be the host, on Via. Opened says that the
+	// Opening message has gone that way. It comes only before Found.
+	Contact
+	// Received carries a verified Message from Peer, on Via.
+	Received
+	// RosterChanged carries the whole Roster of Via.
+	RosterChanged
+	// ServerUp says that Server, on Via, now carries the room.
+	ServerUp
+	// ServerDown says that Server was lost, for Err.
+	ServerDown
+	// Offline says that no server and no gossip peer is left, for Err.
+	Offline
+	// Online follows Offline, when a route is back.
+	Online
+	// Failed is final, and carries Err: the room was never reached, or another
+	// program holds the same key.
+	Failed
+)
+
+// Event is a step in the life of a room's signaling.
+type Event struct {
+	Kind EventKind
+	// Server is set when the event concerns a server, and Chosen if that is one
+	// of Config.Servers rather than one that an announcement named.
+	Server  session.Server
+	Chosen  bool
+	Via     session.Transport
+	Peer    identity.PeerID
+	Opened  bool
+	Message session.Message
+	Roster  []identity.PeerID
+	Err     error
+}
+
+// Dialer keeps one peer's signaling in one room alive. It is safe for
+// concurrent use.
+type Dialer struct {
+	session  *session.Session
+	events   chan Event
+	commands chan func(*driver)
+	outcomes atomic.Pointer[[]Outcome]
+	life     context.Context
+	end      context.CancelFunc
+	workers  sync.WaitGroup
+}
+
+// Start begins the race and returns without waiting for it.
+func Start(config Config) (*Dialer, error) {
+	if len(config.Servers) == 0 && config.Gossip == nil {
+		return nil, ErrNoRoute
+	}
+	signaling, err := session.New(session.Config{Key: config.Key, Scope: config.Room.Scope(), Accept: config.Accept})
+	if err != nil {
+		return nil, err
+	}
+	d := &Dialer{session: signaling, events: make(chan Event), commands: make(chan func(*driver))}
+	var topic Topic
+	if config.Gossip != nil {
+		if config.Gossip.Key().ID() != config.Key.ID() {
+			return nil, errors.New("dialer: the gossip node must use the player's key")
+		}
+		if topic, err = config.Gossip.Join(config.Room.Scope(), config.Bootstrap); err != nil {
+			return nil, fmt.Errorf("gossip: %w", err)
+		}
+		if err := signaling.Attach(topic); err != nil {
+			return nil, err
+		}
+	}
+	d.life, d.end = context.WithCancel(context.Background())
+	driver := &driver{Dialer: d, config: config, topic: topic, dialed: make(chan dialResult), search: search{
+		self:      config.Key.ID(),
+		host:      config.Host,
+		open:      config.Open || config.Host == "",
+		hasGossip: config.Gossip != nil,
+		chance:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
+		settled:   noRoute,
+	}}
+	driver.begin(time.Now())
+	d.workers.Go(driver.run)
+	return d, nil
+}
+
+// Events returns the stream of events. Close closes it.
+func (d *Dialer) Events() <-chan Event { return d.events }
+
+// Send is session.Session's Send.
+func (d *Dialer) Send(target identity.PeerID, message session.Message) error {
+	return d.session.Send(target, message)
+}
+
+// SendVia is session.Session's SendVia.
+func (d *Dialer) SendVia(via session.Transport, target identity.PeerID, message session.Message) error {
+	return d.session.SendVia(via, target, message)
+}
+
+// Found ends a joiner's race: host's description has arrived on via. The other
+// servers are left. Later calls do nothing.
+func (d *Dialer) Found(via session.Transport, host identity.PeerID) {
+	d.do(func(driver *driver) { driver.found(via, host) })
+}
+
+// Wake says that the network may have changed, or that the program is back in
+// the foreground. A live connection is checked, and a lost one sought at once.
+func (d *Dialer) Wake() { d.do((*driver).wake) }
+
+// Announce publishes the room over gossip, and keeps its endpoint current.
+// Without gossip it does nothing.
+func (d *Dialer) Announce(announcement Announcement) {
+	d.do(func(driver *driver) {
+		driver.announcement = &announcement
+		driver.announce()
+	})
+}
+
+// Outcomes returns how each route stands now.
+func (d *Dialer) Outcomes() []Outcome { return append([]Outcome(nil), *d.outcomes.Load()...) }
+
+func (d *Dialer) do(command func(*driver)) {
+	select {
+	case d.commands <- command:
+	case <-d.life.Done():
+	}
+}
+
+// Close leaves every route, and returns when all of its work has stopped. A
+// dial that succeeds late is closed unused.
+func (d *Dialer) Close() error {
+	d.end()
+	d.workers.Wait()
+	return d.session.Close()
+}

@@ -1,0 +1,354 @@
+package dialer
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/network"
+)
+
+const (
+	// headStart is each server's lead over the next, and so what a silent one costs.
+	headStart = 250 * time.Millisecond
+	// waryHeadStart applies after being superseded, when two of the URLs may lead
+	// to one server and racing them would evict the winner again.
+	waryHeadStart = 3 * time.Second
+	// A connection that lasted this long resets the backoff.
+	stableAfter = 5 * time.Second
+	// Being superseded twice within this time, unprovoked, means a shared key.
+	supersededMemory = time.Minute
+	// ownDialEcho is how long after a loser is dropped its registration may still land.
+	ownDialEcho = 2 * time.Second
+	// rateLimitWait applies when a server's 429 names no time.
+	rateLimitWait = 10 * time.Second
+)
+
+var (
+	// firstWaits poll for a host that starts late, within a server's default
+	// 60 connections a minute. The last one repeats.
+	firstWaits     = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second}
+	reconnectWaits = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
+
+	errNoAnswer = fmt.Errorf("%w (no answer yet)", session.ErrUnreachable)
+	errNotTried = errors.New("not tried")
+)
+
+type routeState int
+
+const (
+	resting  routeState = iota // until woken
+	waiting                    // until due
+	dialing                    // until dialed or failed
+	attached                   // registered, until dropped or failed
+)
+
+// route is the state of one server.
+type route struct {
+	state      routeState
+	due        time.Time
+	failures   int
+	started    bool // dialed in this search
+	attachedAt time.Time
+	roster     []identity.PeerID
+	contact    identity.PeerID // the supposed host here, before the room is found
+	outcome    error
+}
+
+type actionKind int
+
+const (
+	dial    actionKind = iota // start one dial of the route
+	drop                      // cancel its dial or close its socket; nothing more is heard of it
+	contact                   // peer may be the host on the route
+	settle                    // the route now carries the room
+	lose                      // the settled route is gone, for err
+	giveUp                    // the search has ended, for err or for its outcomes
+)
+
+type action struct {
+	kind  actionKind
+	route int
+	peer  identity.PeerID
+	err   error
+}
+
+const noRoute = -1
+
+// search decides which servers to dial, keep and leave, from the first race
+// through every reconnect. It is pure: time and chance come in, actions come
+// out. There is one search per dialer and one state per route, so attempts
+// cannot overlap.
+type search struct {
+	self      identity.PeerID
+	host      identity.PeerID // empty until an open room's host is found
+	open      bool
+	hasGossip bool
+	chance    *rand.Rand
+
+	routes       []route
+	found        bool // the room has been reached once
+	settled      int
+	stopped      bool
+	supersededAt time.Time
+	racedAt      time.Time // when a losing dial or socket was last dropped
+}
+
+func (s *search) hosting() bool { return s.host == s.self }
+
+// begin schedules every route that is not in use, in order.
+func (s *search) begin(now time.Time) {
+	lead := headStart
+	if s.supersededRecently(now) {
+		lead = waryHeadStart
+	}
+	for i := range s.routes {
+		if r := &s.routes[i]; r.state == resting || r.state == waiting {
+			r.state, r.due, r.started = waiting, now, false
+			now = now.Add(lead)
+		}
+	}
+}
+
+// add appends a route, which is tried at once if one is needed.
+func (s *search) add(now time.Time) {
+	s.routes = append(s.routes, route{outcome: errNotTried})
+	s.revive(len(s.routes)-1, now)
+}
+
+// revive gives a route that is not in use a fresh start.
+func (s *search) revive(i int, now time.Time) {
+	if r := &s.routes[i]; !s.stopped && s.settled == noRoute && (r.state == resting || r.state == waiting) {
+		r.state, r.due, r.failures = waiting, now, 0
+	}
+}
+
+// wake restarts a search that is backing off or has given up.
+func (s *search) wake(now time.Time) {
+	if s.stopped || s.settled != noRoute {
+		return
+	}
+	for i := range s.routes {
+		s.routes[i].failures = 0
+	}
+	s.begin(now)
+}
+
+// deadline returns when tick next has work.
+func (s *search) deadline() (next time.Time, ok bool) {
+	for _, r := range s.routes {
+		if r.state == waiting && (!ok || r.due.Before(next)) {
+			next, ok = r.due, true
+		}
+	}
+	return next, ok
+}
+
+func (s *search) tick(now time.Time) (actions []action) {
+	for i := range s.routes {
+		if r := &s.routes[i]; r.state == waiting && !r.due.After(now) {
+			r.state, r.started = dialing, true
+			if r.failures == 0 {
+				r.outcome = errNoAnswer
+			}
+			actions = append(actions, action{kind: dial, route: i})
+		}
+	}
+	return actions
+}
+
+// sawRoster handles a route's first roster, and each later one.
+func (s *search) sawRoster(i int, roster []identity.PeerID, now time.Time) []action {
+	r := &s.routes[i]
+	if r.state == dialing {
+		r.state, r.attachedAt = attached, now
+	}
+	r.roster = roster
+	host, present := s.hostIn(roster)
+	switch {
+	case !present:
+		return s.failed(i, ErrRoomNotFound, now)
+	case s.settled == i:
+		return nil
+	case s.found || s.hosting():
+		return s.settleOn(i, now)
+	case r.contact == host:
+		return nil
+	}
+	r.contact, r.outcome = host, ErrHostSilent
+	return []action{{kind: contact, route: i, peer: host}}
+}
+
+// hostIn returns who in roster is, or may be, the host.
+func (s *search) hostIn(roster []identity.PeerID) (identity.PeerID, bool) {
+	switch {
+	case s.hosting():
+		return s.self, true
+	case s.host == "" && len(roster) > 0:
+		return roster[0], roster[0] != s.self
+	}
+	// In an open room newcomers take the first peer for the host, so a member who
+	// is ahead of the host steps out and comes back behind it.
+	at := slices.Index(roster, s.host)
+	return s.host, at >= 0 && (!s.open || at < slices.Index(roster, s.self))
+}
+
+// reached records that host has answered on route i, or on none of them.
+func (s *search) reached(i int, host identity.PeerID, now time.Time) (actions []action) {
+	if s.found || s.stopped {
+		return nil
+	}
+	s.found, s.host = true, host
+	if i != noRoute && s.routes[i].state == attached {
+		return s.settleOn(i, now)
+	}
+	for i := range s.routes {
+		if r := &s.routes[i]; r.state == attached {
+			actions = append(actions, s.sawRoster(i, r.roster, now)...)
+		}
+	}
+	return actions
+}
+
+func (s *search) settleOn(winner int, now time.Time) (actions []action) {
+	s.found, s.settled = true, winner
+	s.routes[winner].outcome = nil
+	for i := range s.routes {
+		if i != winner {
+			actions = append(actions, s.release(i)...)
+			s.routes[i].failures = 0
+		}
+	}
+	if len(actions) > 0 {
+		s.racedAt = now
+	}
+	return append(actions, action{kind: settle, route: winner})
+}
+
+// release puts a route to rest.
+func (s *search) release(i int) []action {
+	r := &s.routes[i]
+	was := r.state
+	r.state, r.roster, r.contact = resting, nil, ""
+	if was == dialing || was == attached {
+		return []action{{kind: drop, route: i}}
+	}
+	return nil
+}
+
+// failed handles a dial that failed, a socket that closed, or a roster without the host.
+func (s *search) failed(i int, err error, now time.Time) []action {
+	r := &s.routes[i]
+	stable := r.state == attached && now.Sub(r.attachedAt) >= stableAfter
+	actions := s.release(i)
+	r.outcome = err
+	if stable {
+		r.failures = 0
+	}
+	wasSettled := s.settled == i
+	if wasSettled {
+		s.settled = noRoute
+		actions = append(actions, action{kind: lose, route: i, err: err})
+	}
+	if errors.Is(err, session.ErrSuperseded) && s.keyIsShared(now) {
+		return append(append(actions, s.stop()...), action{kind: giveUp, err: ErrDuplicateKey})
+	}
+	if wasSettled {
+		// The jitter spreads out the clients of a server that has just died.
+		delay := time.Duration(s.chance.Int64N(int64(headStart)))
+		if r.failures > 0 {
+			delay = s.backoff(r.failures - 1)
+		}
+		r.failures++
+		s.begin(now.Add(delay))
+		return actions
+	}
+	s.retry(r, err, now)
+	s.hasten(now)
+	if s.hopeless() {
+		if !s.found {
+			actions = append(actions, s.stop()...)
+		}
+		actions = append(actions, action{kind: giveUp})
+	}
+	return actions
+}
+
+// retry schedules r's next dial, if it gets one.
+func (s *search) retry(r *route, err error, now time.Time) {
+	wait := s.backoff(r.failures)
+	r.failures++
+	if limited, ok := errors.AsType[*session.RateLimitError](err); ok {
+		if limited.RetryAfter == 0 {
+			wait += rateLimitWait
+		}
+		wait += limited.RetryAfter
+	}
+	refused := errors.Is(err, network.ErrForbidden) || errors.Is(err, network.ErrPlaintext)
+	spent := s.found && !s.hosting() && r.failures > len(reconnectWaits)+1
+	if !spent && (!refused || s.found && s.hosting()) {
+		r.state, r.due = waiting, now.Add(wait)
+	}
+}
+
+// backoff returns the wait after a number of earlier failures, give or take a quarter.
+func (s *search) backoff(failures int) time.Duration {
+	waits := firstWaits
+	if s.found {
+		waits, failures = reconnectWaits, max(0, failures-1)
+	}
+	wait := waits[min(failures, len(waits)-1)]
+	return wait*3/4 + time.Duration(s.chance.Int64N(int64(wait/2)))
+}
+
+// hasten starts the next untried route now, since the one ahead of it has failed.
+func (s *search) hasten(now time.Time) {
+	for i := range s.routes {
+		if r := &s.routes[i]; r.state == waiting && !r.started {
+			r.due = now
+			return
+		}
+	}
+}
+
+// hopeless reports whether to give up. A first search does so as soon as every
+// server has failed in a way that waiting does not mend; a later one when every
+// server's retries are spent.
+func (s *search) hopeless() bool {
+	if !s.found && s.hasGossip {
+		return false
+	}
+	return !slices.ContainsFunc(s.routes, func(r route) bool {
+		if r.state != waiting || s.found {
+			return r.state != resting
+		}
+		return !r.started || errors.Is(r.outcome, ErrRoomNotFound) ||
+			errors.Is(r.outcome, session.ErrRateLimited) || errors.Is(r.outcome, session.ErrSuperseded)
+	})
+}
+
+// keyIsShared notes that a socket was superseded, and reports whether that has
+// now happened twice without a dial of our own to explain it.
+func (s *search) keyIsShared(now time.Time) bool {
+	again := s.supersededRecently(now)
+	s.supersededAt = now
+	racing := slices.ContainsFunc(s.routes, func(r route) bool { return r.state == dialing || r.state == attached })
+	return again && !racing && now.Sub(s.racedAt) >= ownDialEcho
+}
+
+func (s *search) supersededRecently(now time.Time) bool {
+	return !s.supersededAt.IsZero() && now.Sub(s.supersededAt) < supersededMemory
+}
+
+// stop releases every route for good.
+func (s *search) stop() (actions []action) {
+	s.stopped, s.settled = true, noRoute
+	for i := range s.routes {
+		actions = append(actions, s.release(i)...)
+	}
+	return actions
+}

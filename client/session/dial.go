@@ -1,0 +1,162 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/network"
+)
+
+const (
+	// handshakeTimeout bounds a dial up to the roster.
+	handshakeTimeout = 30 * time.Second
+	// tolerableSkew keeps two clients that each err this much within the
+	// protocol's 30 s of each other.
+	tolerableSkew = 10 * time.Second
+)
+
+// DialConfig says where to register, and as whom.
+type DialConfig struct {
+	Server  Server
+	Scope   Scope
+	Key     *identity.Key
+	Network network.Config
+	// PublicOnly refuses loopback and private addresses. Set it for a server
+	// that a stranger named.
+	PublicOnly bool
+	// Opening, if set, goes to Target right behind the registration, without
+	// waiting for the roster. It is lost if Target is not there.
+	Opening *Message
+	Target  identity.PeerID
+}
+
+// Dial connects to a server and registers in a scope. It returns once the
+// roster has arrived, and ctx has no effect after that. If this machine's clock
+// is off, the connection keeps the server's time instead.
+func Dial(ctx context.Context, config DialConfig) (*WebSocket, error) {
+	if config.Key == nil || !config.Scope.Valid() {
+		return nil, errors.New("session: Dial needs a key and a valid scope")
+	}
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	guard := netguard.New(config.Network)
+	if config.PublicOnly {
+		guard = guard.PublicOnly()
+	}
+	socket := &WebSocket{server: config.Server, self: config.Key.ID(), stack: guard.Stack()}
+	frames, skew, err := socket.upgrade(ctx, guard, config)
+	if err == nil && skew.Abs() > tolerableSkew {
+		// The copy in the upgrade request was misdated, and has spoiled this socket.
+		_ = socket.conn.CloseNow()
+		socket.clockOffset = skew
+		frames, _, err = socket.upgrade(ctx, guard, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := socket.register(ctx, frames); err != nil {
+		_ = socket.conn.CloseNow()
+		return nil, err
+	}
+	socket.start()
+	return socket, nil
+}
+
+// upgrade opens w.conn. It returns the frames to send first, and how far the
+// server's clock is ahead of w's.
+func (w *WebSocket) upgrade(ctx context.Context, guard netguard.Guard, config DialConfig) (frames [][]byte, skew time.Duration, err error) {
+	if frames, err = openingFrames(config, w.Now()); err != nil {
+		return nil, 0, err
+	}
+	target := config.Server.roomURL(config.Scope)
+	client, err := guard.HTTPClient(target)
+	if err != nil {
+		return nil, 0, err
+	}
+	conn, response, err := websocket.Dial(ctx, target.String(), dialOptions(client, frames)) //nolint:bodyclose // Dial owns the body.
+	if err != nil {
+		return nil, 0, upgradeError(response, err)
+	}
+	conn.SetReadLimit(wire.MaxFrameBytes)
+	w.conn = conn
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		skew = date.Sub(w.Now())
+	}
+	return frames, skew, nil
+}
+
+func openingFrames(config DialConfig, now time.Time) ([][]byte, error) {
+	self := config.Key.ID()
+	proof := wire.SignProof(config.Key, string(config.Scope), now, wire.NewNonce())
+	register, err := wire.EncodeFrame(wire.Register{Sender: self, PeerID: self, Proof: &proof})
+	if err != nil || config.Opening == nil {
+		return [][]byte{register}, err
+	}
+	signal, err := wire.SignSignal(config.Key, config.Scope, config.Target, *config.Opening, now, wire.NewNonce())
+	if err != nil {
+		return nil, err
+	}
+	opening, err := wire.EncodeFrame(signal)
+	return [][]byte{register, opening}, err
+}
+
+func upgradeError(response *http.Response, err error) error {
+	err = netguard.WithoutURL(err)
+	switch {
+	case errors.Is(err, network.ErrForbidden), errors.Is(err, network.ErrPlaintext):
+		return err
+	case response == nil:
+		return fmt.Errorf("%w (%w)", ErrUnreachable, printableError{err})
+	case response.StatusCode == http.StatusTooManyRequests:
+		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+		return &RateLimitError{RetryAfter: time.Duration(seconds) * time.Second}
+	}
+	return fmt.Errorf("%w (it answered HTTP %d %s, and no valid WebSocket upgrade)", ErrUnreachable, response.StatusCode, http.StatusText(response.StatusCode))
+}
+
+// printableError shows an error that may quote a server's text.
+type printableError struct{ error }
+
+func (e printableError) Error() string { return paste.Printable(e.error.Error()) }
+func (e printableError) Unwrap() error { return e.error }
+
+// register sends the opening frames and waits for the roster.
+func (w *WebSocket) register(ctx context.Context, frames [][]byte) error {
+	for _, frame := range frames {
+		if w.conn.Write(ctx, websocket.MessageText, frame) != nil {
+			break // The server may have closed with a reason, which reading finds.
+		}
+	}
+	for {
+		frame, err := w.readFrame(ctx)
+		if err != nil {
+			return err
+		}
+		switch frame := frame.(type) {
+		case wire.RoomState:
+			w.roster.Store(&frame.Peers)
+			return nil
+		case wire.Error:
+			if refusal := refusals[frame.Code]; refusal != nil {
+				return refusal
+			}
+		}
+	}
+}
+
+// refusals gives the error for a server's code or close reason.
+var refusals = map[wire.Code]error{
+	wire.CodeRoomFull:         ErrRoomFull,
+	wire.CodeRegisterRejected: ErrRejected,
+	wire.CodeSuperseded:       ErrSuperseded,
+}

@@ -1,0 +1,209 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+const (
+	maxNonces = 65536
+	// Signals may fill only part of the event queue, so that a flood of them
+	// cannot push out a roster.
+	maxEvents        = 1024
+	maxQueuedSignals = 768
+)
+
+// Config describes a Session.
+type Config struct {
+	Key   *identity.Key
+	Scope Scope
+	// Accept, if set, says whose signals are wanted. Others are dropped before
+	// they are verified or queued. It must be quick and safe for concurrent use.
+	Accept func(signer identity.PeerID) bool
+}
+
+// EventKind tells events apart.
+type EventKind int
+
+// The kinds of Event.
+const (
+	// Received carries From and Message, verified and seen for the first time.
+	Received EventKind = iota + 1
+	// RosterChanged carries the transport's whole Roster.
+	RosterChanged
+	// TransportLost carries Err. It comes once for a transport that ended by
+	// itself, after which no route uses it, and never after Detach or Close.
+	TransportLost
+)
+
+// Event is something that happened on the transport Via.
+type Event struct {
+	Kind    EventKind
+	Via     Transport
+	From    identity.PeerID
+	Message Message
+	Roster  []identity.PeerID
+	Err     error
+}
+
+// Session is one peer's signaling in one scope, over any number of transports.
+// It outlives them, so replay protection carries across reconnects. It is safe
+// for concurrent use.
+type Session struct {
+	config  Config
+	events  chan Event
+	closed  chan struct{}
+	closing sync.Once
+	readers sync.WaitGroup
+
+	mu     sync.Mutex
+	routes routes
+	nonces *wire.NonceTable
+}
+
+// New returns a session without transports.
+func New(config Config) (*Session, error) {
+	if config.Key == nil || !config.Scope.Valid() {
+		return nil, errors.New("session: New needs a key and a valid scope")
+	}
+	return &Session{
+		config: config,
+		events: make(chan Event, maxEvents),
+		closed: make(chan struct{}),
+		routes: newRoutes(),
+		nonces: wire.NewNonceTable(maxNonces),
+	}, nil
+}
+
+// Events returns the stream of events, in order per transport. If it is not
+// read, signals are dropped while the transports stay alive. Close closes it.
+func (s *Session) Events() <-chan Event { return s.events }
+
+// Attach takes ownership of transport and starts reading from it. On a closed
+// session it closes transport and fails.
+func (s *Session) Attach(transport Transport) error {
+	s.mu.Lock()
+	select {
+	case <-s.closed:
+		s.mu.Unlock()
+		return errors.Join(net.ErrClosed, transport.Close())
+	default:
+	}
+	defer s.mu.Unlock()
+	s.routes.add(transport)
+	s.readers.Go(func() { s.read(transport) })
+	return nil
+}
+
+// Detach closes transport without a TransportLost event.
+func (s *Session) Detach(transport Transport) {
+	s.forget(transport)
+	_ = transport.Close()
+}
+
+// forget removes transport from all routes, and reports whether it was there.
+func (s *Session) forget(transport Transport) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	had := s.routes.has(transport)
+	delete(s.routes.open, transport)
+	return had
+}
+
+// Send signs message and sends it on the path that target was first heard on;
+// else through a server that lists target; else over gossip. Without any of
+// these it fails with ErrOffline. It does not block.
+func (s *Session) Send(target identity.PeerID, message Message) error {
+	s.mu.Lock()
+	choices := s.routes.to(target)
+	s.mu.Unlock()
+	err := fmt.Errorf("%w: no route to %s", ErrOffline, target)
+	for _, transport := range choices {
+		if err = s.SendVia(transport, target, message); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// SendVia is Send on a transport of the caller's choice.
+func (s *Session) SendVia(transport Transport, target identity.PeerID, message Message) error {
+	signal, err := wire.SignSignal(s.config.Key, s.config.Scope, target, message, transport.Now(), wire.NewNonce())
+	if err != nil {
+		return err
+	}
+	return transport.Send(signal)
+}
+
+func (s *Session) read(transport Transport) {
+	for {
+		delivery, err := transport.Receive()
+		switch {
+		case err != nil:
+			s.lose(transport, err)
+			return
+		case delivery.Signal == nil:
+			s.offer(Event{Kind: RosterChanged, Via: transport, Roster: delivery.Roster})
+		case len(s.events) < maxQueuedSignals && s.admit(delivery.Signal, transport):
+			s.offer(Event{Kind: Received, Via: transport, From: delivery.Signal.Signer, Message: delivery.Signal.Message})
+		}
+	}
+}
+
+// admit trusts no transport: it repeats every check that a server makes.
+func (s *Session) admit(signal *Signal, via Transport) bool {
+	if signal.Scope != s.config.Scope || signal.Target != s.config.Key.ID() ||
+		s.config.Accept != nil && !s.config.Accept(signal.Signer) ||
+		signal.Verify(via.Now()) != nil {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Nonces age by this process's clock, because transports may differ in theirs.
+	if !s.routes.has(via) || s.nonces.Add(signal.Signer, signal.Nonce, time.Now()) != nil {
+		return false
+	}
+	s.routes.heard(signal, via)
+	return true
+}
+
+func (s *Session) offer(event Event) {
+	select {
+	case s.events <- event:
+	default:
+	}
+}
+
+func (s *Session) lose(transport Transport, cause error) {
+	unexpected := s.forget(transport)
+	_ = transport.Close()
+	if unexpected {
+		select {
+		case s.events <- Event{Kind: TransportLost, Via: transport, Err: cause}:
+		case <-s.closed:
+		}
+	}
+}
+
+// Close closes every transport and returns when their readers are gone.
+func (s *Session) Close() error {
+	s.closing.Do(func() {
+		s.mu.Lock()
+		close(s.closed)
+		open := s.routes.open
+		s.routes = newRoutes()
+		s.mu.Unlock()
+		for transport := range open {
+			s.readers.Go(func() { _ = transport.Close() })
+		}
+		s.readers.Wait()
+		close(s.events)
+	})
+	return nil
+}
