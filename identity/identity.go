@@ -78,8 +78,8 @@ func (id PeerID) point() (*edwards25519.Point, error) {
 // Key is a player's private key. It is immutable, and prints as its peer id.
 type Key struct {
 	id PeerID
-	// Behind a pointer, so that no fmt verb reaches the key's bytes.
-	private *ed25519.PrivateKey
+	// A function, because fmt follows even a pointer when a verb does not fit.
+	private func() ed25519.PrivateKey
 }
 
 // Generate returns a fresh random key.
@@ -92,7 +92,10 @@ func Generate() *Key {
 // FromSeed returns the key that seed determines.
 func FromSeed(seed [ed25519.SeedSize]byte) *Key {
 	private := ed25519.NewKeyFromSeed(seed[:])
-	return &Key{id: PeerIDOf(ed25519.PublicKey(private[ed25519.SeedSize:])), private: &private}
+	return &Key{
+		id:      PeerIDOf(ed25519.PublicKey(private[ed25519.SeedSize:])),
+		private: func() ed25519.PrivateKey { return private },
+	}
 }
 
 // ID returns the key's peer id.
@@ -102,10 +105,10 @@ func (k *Key) ID() PeerID { return k.id }
 func (k *Key) String() string { return string(k.id) }
 
 // Sign returns the Ed25519 signature of message.
-func (k *Key) Sign(message []byte) []byte { return ed25519.Sign(*k.private, message) }
+func (k *Key) Sign(message []byte) []byte { return ed25519.Sign(k.private(), message) }
 
 // PrivateKey returns a copy of the secret, for libraries that need the same key.
-func (k *Key) PrivateKey() ed25519.PrivateKey { return bytes.Clone(*k.private) }
+func (k *Key) PrivateKey() ed25519.PrivateKey { return bytes.Clone(k.private()) }
 
 // SharedSecret returns the X25519 agreement between k and peer, which both
 // compute alike. Pass it through a key derivation function before use.
@@ -118,7 +121,7 @@ func (k *Key) SharedSecret(peer PeerID) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	scalar := sha512.Sum512(k.private.Seed())
+	scalar := sha512.Sum512(k.private().Seed())
 	private, err := ecdh.X25519().NewPrivateKey(scalar[:32])
 	if err != nil {
 		return nil, err

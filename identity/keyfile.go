@@ -50,7 +50,7 @@ func Load(path string) (*Key, error) {
 // appears whole or not at all. If path exists, it is left alone and the error
 // matches fs.ErrExist. The file system must support hard links.
 func (k *Key) Save(path string) error {
-	der, err := x509.MarshalPKCS8PrivateKey(*k.private)
+	der, err := x509.MarshalPKCS8PrivateKey(k.private())
 	if err == nil {
 		err = writeNew(path, pem.EncodeToMemory(&pem.Block{Type: pemType, Bytes: der}))
 	}
