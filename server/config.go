@@ -20,7 +20,8 @@ type Config struct {
 	// PeerTimeout drops a peer that has sent no pong for this long. Pings go out
 	// every third of it. Zero means 90 seconds.
 	PeerTimeout time.Duration
-	// MaxConnections bounds the open WebSockets. Zero means 65,536.
+	// MaxConnections bounds the open WebSockets. Once half are in use, an
+	// address that holds 1/256 of them gets no more. Zero means 65,536.
 	MaxConnections int
 	// TrustProxy takes the client's address from the last entry of
 	// X-Forwarded-For. Set it only if every request passes one proxy that

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,8 +14,12 @@ import (
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
-// busyRetry is the wait suggested to a client that finds a table full.
-const busyRetry = 10 * time.Second
+const (
+	// busyRetry is the wait suggested to a client that finds a table full.
+	busyRetry = 10 * time.Second
+
+	sendBufferBytes = 64 << 10
+)
 
 func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, from netip.Prefix) {
 	if wait, ok := s.connects.allow(from, s.config.Now()); !ok {
@@ -107,8 +112,21 @@ func accept(w http.ResponseWriter, r *http.Request) (*socket, error) {
 		return nil, err
 	}
 	ws.SetReadLimit(wire.MaxFrameBytes)
+	limitSendBuffer(upgraded.conn)
 	socket.ws, socket.conn = ws, upgraded.conn
 	return socket, nil
+}
+
+// limitSendBuffer keeps a backlog in the outbox, where it is shared fairly.
+// Left alone, the kernel would take megabytes, and a write would then wait so
+// long that a steady reader looked stalled.
+func limitSendBuffer(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetWriteBuffer(sendBufferBytes) // The default still works.
+	}
 }
 
 // hijackRecorder keeps the connection under a WebSocket, which the library

@@ -1,0 +1,74 @@
+// Command signal-server runs a Signaling v1 server. docs/server.md lists its settings.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+const description = `Runs a Signaling v1 server, where players find each other.
+
+Environment:
+
+	PORT                port on every interface, unless --listen is given (8080)
+	RATE_LIMIT_PER_MIN  connections a minute from one address (60)
+	PEER_TIMEOUT_MS     how long a peer may leave pings unanswered (90000)
+	TRUST_PROXY         take client addresses from X-Forwarded-For (off)
+	TURN_SHARED_SECRET  secret shared with the TURN servers
+	TURN_URLS           comma-separated turn: and turns: URLs`
+
+type flags struct {
+	Listen  string `help:"Address to serve on, as host:port. Port 0 picks a free one." placeholder:"ADDR"`
+	JSON    bool   `help:"Print the ready line as JSON."`
+	Verbose bool   `help:"Log every connection." short:"v"`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	os.Exit(run(ctx, os.Args[1:], os.Getenv, os.Stdout, os.Stderr))
+}
+
+// run serves until ctx ends, and returns the exit status.
+func run(ctx context.Context, args []string, getenv func(string) string, stdout, stderr io.Writer) int {
+	fail := func(status int, err error) int {
+		_, _ = fmt.Fprintln(stderr, "signal-server:", err)
+		return status
+	}
+	var given flags
+	helped := false
+	parser := kong.Must(&given, kong.Name("signal-server"), kong.Description(description),
+		kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }))
+	if _, err := parser.Parse(args); helped {
+		return exitDone
+	} else if err != nil {
+		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+	}
+
+	level := slog.LevelInfo
+	if given.Verbose {
+		level = slog.LevelDebug
+	}
+	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
+	settings, err := readSettings(given, getenv, log)
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+	if err := serve(ctx, settings, func(r ready) error { return r.print(stdout, given.JSON) }); err != nil {
+		return fail(exitFailed, err)
+	}
+	return exitDone
+}

@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server"
+)
+
+// settings is the flags and the environment, checked.
+type settings struct {
+	listen string
+	server server.Config
+}
+
+// readSettings reports every wrong setting at once, each by its name.
+func readSettings(given flags, getenv func(string) string, log *slog.Logger) (settings, error) {
+	env := &environment{get: getenv}
+	s := settings{
+		listen: env.listenAddress(given.Listen),
+		server: server.Config{
+			RateLimitPerMin: env.number("RATE_LIMIT_PER_MIN", 0, 1, math.MaxInt32),
+			PeerTimeout:     time.Duration(env.number("PEER_TIMEOUT_MS", 0, 1, math.MaxInt32)) * time.Millisecond,
+			TrustProxy:      env.boolean("TRUST_PROXY"),
+			TURNSecret:      env.secret("TURN_SHARED_SECRET"),
+			TURNURLs:        env.turnURLs("TURN_URLS", log),
+			Logger:          log,
+		},
+	}
+	if env.err == nil && (s.server.TURNSecret == "") != (len(s.server.TURNURLs) == 0) {
+		log.Warn("no TURN tokens are offered: they need both TURN_SHARED_SECRET and TURN_URLS")
+	}
+	return s, env.err
+}
+
+// environment reads variables and collects what is wrong with them. An empty
+// variable counts as unset.
+type environment struct {
+	get func(string) string
+	err error
+}
+
+func (e *environment) reject(name, value, want string) {
+	e.err = errors.Join(e.err, fmt.Errorf("%s is %q: want %s", name, value, want))
+}
+
+func (e *environment) listenAddress(flag string) string {
+	address := paste.Trim(flag)
+	if address == "" {
+		return ":" + strconv.Itoa(e.number("PORT", 8080, 0, math.MaxUint16))
+	}
+	_, port, splitErr := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil {
+		e.reject("--listen", address, "host:port, such as 127.0.0.1:8080, or :8080 for every interface")
+	}
+	return address
+}
+
+func (e *environment) number(name string, unset, least, most int) int {
+	text := paste.Trim(e.get(name))
+	if text == "" {
+		return unset
+	}
+	n, err := strconv.Atoi(text)
+	if err != nil || n < least || n > most {
+		e.reject(name, text, fmt.Sprintf("a whole number from %d to %d", least, most))
+	}
+	return n
+}
+
+func (e *environment) boolean(name string) bool {
+	switch text := paste.Trim(e.get(name)); strings.ToLower(text) {
+	case "1", "true", "yes", "on":
+		return true
+	case "", "0", "false", "no", "off":
+	default:
+		e.reject(name, text, "true or false (or 1, 0, yes, no, on, off)")
+	}
+	return false
+}
+
+// secret removes only spaces and one matching pair of quotes, since any other
+// character may belong to the secret.
+func (e *environment) secret(name string) string {
+	text := strings.TrimSpace(e.get(name))
+	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
+		return text[1:last]
+	}
+	return text
+}
+
+// turnURLs never quotes an entry, which might hold a password.
+func (e *environment) turnURLs(name string, log *slog.Logger) []string {
+	text := paste.Trim(e.get(name))
+	if text == "" {
+		return nil
+	}
+	var urls []string
+	for i, entry := range strings.Split(text, ",") {
+		entry = paste.Trim(entry)
+		scheme, rest, _ := strings.Cut(entry, ":")
+		if scheme = strings.ToLower(scheme); scheme == "turn" || scheme == "turns" {
+			urls = append(urls, scheme+":"+rest)
+		} else if entry != "" {
+			log.Warn("ignoring an entry that is no turn: or turns: URL", "setting", name, "entry", i+1)
+		}
+	}
+	if err := wire.CheckTURNURLs(urls); err != nil {
+		e.err = errors.Join(e.err, fmt.Errorf("%s: want 1 to 16 URLs such as turn:host:3478 or turns:host:5349, separated by commas", name))
+	}
+	return urls
+}
