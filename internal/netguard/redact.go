@@ -15,7 +15,7 @@ func Redact(target *url.URL) string {
 // print the whole URL. Other errors are returned as they are.
 func WithoutURL(err error) error {
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return withURL.Err
+		return WithoutURL(withURL.Err)
 	}
 	return err
 }
