@@ -79,7 +79,7 @@ func (p *Peer) handleSignal(from identity.PeerID, message wire.Message) {
 	}
 }
 
-func (l *link) offer() error {
+func (l *link) createChannels() error {
 	for _, spec := range []struct {
 		label   string
 		options *webrtc.DataChannelInit
@@ -92,6 +92,13 @@ func (l *link) offer() error {
 			return err
 		}
 		l.adopt(channel)
+	}
+	return nil
+}
+
+func (l *link) offer() error {
+	if err := l.createChannels(); err != nil {
+		return err
 	}
 	offer, err := l.conn.CreateOffer(nil)
 	if err != nil {
