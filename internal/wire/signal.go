@@ -86,6 +86,7 @@ type Signal struct {
 	Signature      [64]byte
 
 	omitted omittedKeys
+	variant *signedVariant
 }
 
 // omittedKeys marks the candidate keys that a signer left out instead of
@@ -109,7 +110,7 @@ func (s Signal) Verify(now time.Time) error {
 	if err := checkFresh(s.Timestamp, now); err != nil {
 		return err
 	}
-	return s.digest().verify(s.Signer, s.Signature)
+	return s.variant.of(s.digest()).verify(s.Signer, s.Signature)
 }
 
 func (s Signal) validate() error {
