@@ -67,7 +67,7 @@ func TestEarlyFramesOfARefusedUpgradeDoNothing(t *testing.T) {
 		request := must(http.NewRequestWithContext(t.Context(), http.MethodGet, "http://signal.test"+testPath, nil))
 		request.Header = early.HTTPHeader
 		reply := must(h.http.Do(request))
-		defer reply.Body.Close()
+		defer func() { _ = reply.Body.Close() }()
 		_, status, _ := h.dial(testPath, early)
 		if reply.StatusCode != http.StatusUpgradeRequired || status != http.StatusTooManyRequests {
 			t.Errorf("statuses %d and %d", reply.StatusCode, status)
@@ -207,7 +207,7 @@ func TestPagesCanReadEveryTokenAnswer(t *testing.T) {
 	var log bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	server := must(New(Config{RateLimitPerMin: 1, TURNSecret: "hunter2", TURNURLs: []string{"turn:relay.test"}, Logger: logger}))
-	defer server.Close()
+	defer func() { _ = server.Close() }()
 	key := identity.Generate()
 	body := wire.EncodeTokenRequest(wire.TokenRequest{PeerID: key.ID(), Proof: wire.SignProof(key, wire.TURNRoom, time.Now(), wire.NewNonce())})
 	for _, c := range []struct {

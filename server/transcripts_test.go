@@ -213,7 +213,7 @@ func (r *replayer) request(s step) {
 	request := must(http.NewRequestWithContext(r.t.Context(), s.Method, "http://signal.test"+s.Path, bytes.NewReader(s.Recipe.Or(r.t, s.Body))))
 	request.Header = headerOf(s)
 	reply := must(r.http.Do(request))
-	defer reply.Body.Close()
+	defer func() { _ = reply.Body.Close() }()
 	got := response{reply.StatusCode, reply.Header.Get("Content-Type"), string(must(io.ReadAll(reply.Body)))}
 	if got.Status != s.Response.Status || s.Ours == "" && got != s.Response {
 		r.t.Errorf("%s\n got %+v\nwant %+v", s.Note, got, s.Response)

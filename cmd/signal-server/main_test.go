@@ -88,7 +88,7 @@ func check(t *testing.T, err error) {
 func TestExitStatusAndMessage(t *testing.T) {
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	check(t, err)
-	defer taken.Close()
+	defer func() { _ = taken.Close() }()
 	for _, c := range []struct {
 		args   string
 		env    variables

@@ -61,6 +61,8 @@ func serveHTTP(ctx context.Context, web *http.Server, listener net.Listener) err
 	if web.Shutdown(grace) != nil {
 		_ = web.Close() // It cuts the requests that are left, and the listener is already closed.
 	}
-	<-stopped
+	if err := <-stopped; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }
