@@ -14,7 +14,9 @@ import (
 	"github.com/roomlink/roomlink/network"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("runtime.handleEvent")) // js/wasm's event loop
+}
 
 var errRecorded = errors.New("dial recorded")
 

@@ -11,6 +11,10 @@ import (
 
 // PionNet returns the host as pion's ICE agent and TURN server want it.
 // Streams always leave from an address and port of the host's choosing.
+//
+// In a synctest bubble, set DisableCloseByDTLS, and close no peer connection at
+// the very instant that the other end's close arrives. pion may then wait on a
+// timer under a contended mutex, which stops the bubble's clock.
 func (h *Host) PionNet() transport.Net { return pionNet{h} }
 
 type pionNet struct{ host *Host }

@@ -80,6 +80,7 @@ func newConn(t *testing.T, host *simnet.Host, url string) *webrtc.PeerConnection
 	var settings webrtc.SettingEngine
 	settings.SetNet(host.PionNet())
 	settings.SetICEMulticastDNSMode(ice.MulticastDNSModeDisabled)
+	settings.DisableCloseByDTLS(true)
 	var config webrtc.Configuration
 	if url != "" {
 		config.ICEServers = []webrtc.ICEServer{{URLs: []string{url}, Username: "user", Credential: "password"}}

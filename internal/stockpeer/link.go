@@ -3,6 +3,8 @@ package stockpeer
 import (
 	"errors"
 	"net"
+	"sync/atomic"
+	"time"
 
 	"github.com/pion/webrtc/v4"
 
@@ -118,12 +120,23 @@ func (l *link) endLocked(cause error) {
 	delete(p.links, l.peer)
 	close(l.ended)
 	p.settleJoin(cause)
-	// GracefulClose waits for pion's callbacks, which is where most links end. It
+	// Closing waits for pion's callbacks, which is where most links end. It
 	// also puts Left behind the last message.
 	p.running.Go(func() {
-		_ = l.conn.GracefulClose()
+		closeConn(l.conn)
 		if l.isOpen() {
 			p.inbox.put(Event{Kind: Left, Peer: l.peer})
 		}
 	})
+}
+
+var closes atomic.Int64
+
+// closeConn closes conn at an instant of its own. Closing a connection whose
+// SCTP association has just ended makes pion wait on a timer while it holds a
+// mutex that its accept loop still wants, which stops a synctest bubble's clock
+// for good. In a bubble, even the shortest sleep lets that loop finish first.
+func closeConn(conn *webrtc.PeerConnection) {
+	time.Sleep(time.Duration(1 + closes.Add(1)%1000))
+	_ = conn.GracefulClose() // Its errors say only that the other end has gone.
 }

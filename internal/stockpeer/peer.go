@@ -143,10 +143,12 @@ func register(ctx context.Context, config Config) (*Peer, error) {
 	return p, nil
 }
 
-// newAPI departs from pion's defaults only to keep traffic off real networks.
+// newAPI departs from pion's defaults only to keep traffic off real networks,
+// and to leave closing to closeConn.
 func newAPI(virtual transport.Net) *webrtc.API {
 	var settings webrtc.SettingEngine
 	settings.SetICEMulticastDNSMode(ice.MulticastDNSModeDisabled)
+	settings.DisableCloseByDTLS(true)
 	if virtual != nil {
 		settings.SetNet(virtual)
 	} else {

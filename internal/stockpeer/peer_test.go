@@ -79,6 +79,18 @@ func TestChannelsAndEvents(t *testing.T) {
 	})
 }
 
+func TestBothEndsCloseAtOnce(t *testing.T) {
+	simulate(t, func(t *testing.T, w world) {
+		w.SetConditions(simnet.Config{})
+		host, joiner := w.pair()
+		go host.Close()
+		joiner.Close()
+		if joiner.PeerConnection(host.ID()) != nil {
+			t.Error("a connection outlived Close")
+		}
+	})
+}
+
 func TestUnreadMessagesWait(t *testing.T) {
 	simulate(t, func(t *testing.T, w world) {
 		host, joiner := w.pair()
