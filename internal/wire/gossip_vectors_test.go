@@ -3,10 +3,6 @@ package wire
 import (
 	"bytes"
 	"cmp"
-	"encoding/hex"
-	"encoding/json"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -15,58 +11,42 @@ import (
 	"github.com/mr-tron/base58"
 
 	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/vectors"
 )
 
-type gossipHex []byte
-
-func (h *gossipHex) UnmarshalText(text []byte) (err error) {
-	*h, err = hex.DecodeString(string(text))
-	return err
-}
-
-func loadGossip(t testing.TB, name string, into any) {
-	data, err := os.ReadFile(filepath.Join(cmp.Or(os.Getenv("ROOMLINK_VECTORS"), "../../testdata/vectors"), name))
-	if err == nil {
-		err = json.Unmarshal(data, into)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type gossipVectors struct {
-	ChainID         string `json:"chainId"`
-	RoomsTopic      string `json:"roomsTopic"`
+	ChainID         string
+	RoomsTopic      string
 	LedgerAddresses []struct {
-		Name       string `json:"name"`
+		Name       string
 		Address    string `json:"ledgerAddress"`
-		RoomsTopic string `json:"roomsTopic"`
-	} `json:"ledgerAddresses"`
+		RoomsTopic string
+	}
 	SignalingTopics []struct {
-		Scope Scope  `json:"scope"`
-		Topic string `json:"topic"`
-	} `json:"signalingTopics"`
-	Cases []gossipCase `json:"cases"`
+		Scope Scope
+		Topic string
+	}
+	Cases []gossipCase
 }
 
 type gossipCase struct {
-	Name      string    `json:"name"`
-	Topic     string    `json:"topic"`
-	From      string    `json:"from"`
-	Now       int64     `json:"now"`
-	Verdict   string    `json:"verdict"`
-	Ours      string    `json:"ours"`
-	Quirk     bool      `json:"quirk"`
-	Canonical bool      `json:"canonical"`
-	Data      gossipHex `json:"dataHex"`
-	Seed      gossipHex `json:"seedHex"`
-	Digest    gossipHex `json:"digestHex"`
+	Name      string
+	Topic     string
+	From      string
+	Now       int64
+	Verdict   string
+	Ours      string
+	Quirk     bool
+	Canonical bool
+	Data      vectors.Hex `json:"dataHex"`
+	Seed      vectors.Hex `json:"seedHex"`
+	Digest    vectors.Hex `json:"digestHex"`
 	Recipe    struct {
 		Parts []struct {
-			Bytes gossipHex `json:"hex"`
-			Count int       `json:"count"`
-		} `json:"parts"`
-	} `json:"recipe"`
+			Bytes vectors.Hex `json:"hex"`
+			Count int
+		}
+	}
 }
 
 func (c gossipCase) data() []byte {
@@ -88,8 +68,7 @@ func (c gossipCase) source() identity.PeerID {
 
 func loadGossipVectors(t testing.TB) (gossipVectors, Root) {
 	t.Helper()
-	var file gossipVectors
-	loadGossip(t, "gossip.json", &file)
+	file := vectors.Load[gossipVectors](t, "gossip.json")
 	if len(file.Cases) == 0 {
 		t.Fatal("gossip.json has no cases")
 	}
@@ -149,7 +128,7 @@ func TestGossipVectors(t *testing.T) {
 // checkGossipEncoding signs the decoded payload afresh and compares the bytes.
 func checkGossipEncoding(t *testing.T, root Root, c gossipCase, message Gossip) {
 	t.Helper()
-	key := identity.FromSeed([32]byte(c.Seed))
+	key := c.Seed.Key()
 	_, asSent, err := decodeEnvelope(c.data())
 	if err != nil {
 		t.Fatal(err)
@@ -187,33 +166,33 @@ func gossipShape(value any) map[string]any {
 }
 
 func TestGossipSignalVectors(t *testing.T) {
-	var file struct {
-		ChainID string `json:"chainId"`
+	type signalFile struct {
+		ChainID string
 		Cases   []struct {
-			Name      string          `json:"name"`
-			Seed      gossipHex       `json:"seedHex"`
-			Scope     Scope           `json:"scope"`
-			Target    identity.PeerID `json:"target"`
-			Timestamp int64           `json:"timestamp"`
-			Nonce     gossipHex       `json:"nonceHex"`
+			Name      string
+			Seed      vectors.Hex `json:"seedHex"`
+			Scope     Scope
+			Target    identity.PeerID
+			Timestamp int64
+			Nonce     vectors.Hex `json:"nonceHex"`
 			Message   struct {
-				Type      MessageType `json:"type"`
-				SDP       string      `json:"sdp"`
+				Type      MessageType
+				SDP       string
 				Candidate struct {
-					Candidate        string  `json:"candidate"`
-					SDPMid           *string `json:"sdpMid"`
-					SDPMLineIndex    *uint64 `json:"sdpMLineIndex"`
-					UsernameFragment *string `json:"usernameFragment"`
-				} `json:"candidate"`
-			} `json:"message"`
+					Candidate        string
+					SDPMid           *string
+					SDPMLineIndex    *uint64
+					UsernameFragment *string
+				}
+			}
 			Gossip struct {
-				Topic      string    `json:"topic"`
-				Data       gossipHex `json:"dataHex"`
-				Normalized gossipHex `json:"normalizedDataHex"`
-			} `json:"gossip"`
-		} `json:"cases"`
+				Topic      string
+				Data       vectors.Hex `json:"dataHex"`
+				Normalized vectors.Hex `json:"normalizedDataHex"`
+			}
+		}
 	}
-	loadGossip(t, "signal.json", &file)
+	file := vectors.Load[signalFile](t, "signal.json")
 	if len(file.Cases) == 0 {
 		t.Fatal("signal.json has no cases")
 	}
@@ -223,7 +202,7 @@ func TestGossipSignalVectors(t *testing.T) {
 			continue // A signal that only a WebSocket can carry.
 		}
 		t.Run(c.Name, func(t *testing.T) {
-			key, now := identity.FromSeed([32]byte(c.Seed)), time.UnixMilli(c.Timestamp)
+			key, now := c.Seed.Key(), time.UnixMilli(c.Timestamp)
 			message := Message{c.Message.Type, c.Message.SDP, ICECandidate(c.Message.Candidate)}
 			signal, err := SignSignal(key, c.Scope, c.Target, message, now, Nonce(c.Nonce))
 			if err != nil {

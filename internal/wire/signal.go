@@ -85,13 +85,8 @@ type Signal struct {
 	Nonce          Nonce
 	Signature      [64]byte
 
-	omitted omittedKeys
 	variant *signedVariant
 }
-
-// omittedKeys marks the candidate keys that a signer left out instead of
-// signing as null. Only gossip makes that distinction.
-type omittedKeys struct{ sdpMid, sdpMLineIndex, usernameFragment bool }
 
 // SignSignal returns m, addressed to target and signed by key. It returns
 // ErrMalformed for a signal that a receiver would drop.
@@ -140,7 +135,7 @@ func (s Signal) payload() any {
 	}
 	signed := message{Type: s.Message.Type, SDP: s.Message.SDP}
 	if s.Message.Type == Candidate {
-		signed.Candidate = s.Message.Candidate.signedKeys(s.omitted)
+		signed.Candidate = s.Message.Candidate.signedKeys()
 	}
 	return struct {
 		Type    frameType       `cbor:"type"`
@@ -150,16 +145,6 @@ func (s Signal) payload() any {
 	}{typeSignal, s.Scope, s.Target, signed}
 }
 
-func (c ICECandidate) signedKeys(omitted omittedKeys) map[string]any {
-	keys := map[string]any{"candidate": c.Candidate}
-	if c.SDPMid != nil || !omitted.sdpMid {
-		keys["sdpMid"] = c.SDPMid
-	}
-	if c.SDPMLineIndex != nil || !omitted.sdpMLineIndex {
-		keys["sdpMLineIndex"] = c.SDPMLineIndex
-	}
-	if c.UsernameFragment != nil || !omitted.usernameFragment {
-		keys["usernameFragment"] = c.UsernameFragment
-	}
-	return keys
+func (c ICECandidate) signedKeys() map[string]any {
+	return map[string]any{"candidate": c.Candidate, "sdpMid": c.SDPMid, "sdpMLineIndex": c.SDPMLineIndex, "usernameFragment": c.UsernameFragment}
 }
