@@ -1,0 +1,220 @@
+package gossip
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"time"
+
+	p2pnet "github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/libp2p/go-msgio"
+
+	"github.com/roomlink/roomlink/client/gossip/internal/roomtable"
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// Signaling v1 has no query, so a newcomer would wait up to 30 s for a repeat.
+// Instead, it opens a stream and sends a room id, or "*" for every room. The
+// answer is the signed announcements that the other node holds, as they were
+// published, and then the end of the stream. Each frame has a varint length.
+const (
+	everyRoom     = "*"
+	maxQueryBytes = 64
+	queryTimeout  = 20 * time.Second
+	// maxAsked is how many neighbours are asked, not counting the chosen ones.
+	maxAsked = 4
+	// A neighbour's queries are paced, and the whole table counts as many.
+	queriesPerSecond = 4
+	queryBurst       = 4 * maxScopes
+	everyRoomCost    = maxScopes
+)
+
+// listState is how far a neighbour is with sending its whole table.
+type listState int
+
+const (
+	unasked listState = iota
+	asked
+	answered
+	failed
+)
+
+func (n *Node) heldProtocol() protocol.ID { return protocol.ID(n.root + "/held/v1") }
+
+// carrierProtocol is the same exchange. Offering it marks a bootstrap node.
+func (n *Node) carrierProtocol() protocol.ID { return protocol.ID(n.root + "/carrier/v1") }
+
+func (n *Node) serveHeld() {
+	if n.carry {
+		n.streams.register(n.carrierProtocol(), n.serve)
+	}
+	n.streams.register(n.heldProtocol(), n.serve)
+}
+
+func (n *Node) serve(stream p2pnet.Stream) {
+	defer n.bound(stream)()
+	if err := n.answer(stream); err != nil {
+		_ = stream.Reset()
+		return
+	}
+	_ = stream.Close()
+}
+
+// bound gives an exchange its deadline, and ends it with the node.
+func (n *Node) bound(stream p2pnet.Stream) (release func() bool) {
+	_ = stream.SetDeadline(time.Now().Add(queryTimeout))
+	return context.AfterFunc(n.life, func() { _ = stream.Reset() })
+}
+
+func (n *Node) answer(stream p2pnet.Stream) error {
+	query, err := msgio.NewVarintReaderSize(stream, maxQueryBytes).ReadMsg()
+	if err != nil {
+		return err
+	}
+	held, err := n.held(stream.Conn().RemotePeer(), wire.RoomID(query))
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(stream)
+	frames := msgio.NewVarintWriter(buffered)
+	for _, raw := range held {
+		if err := frames.WriteMsg(raw); err != nil {
+			return err
+		}
+	}
+	return buffered.Flush()
+}
+
+func (n *Node) held(asker peer.ID, room wire.RoomID) ([][]byte, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	entries, cost := n.table.Room(room, n.now()), 1
+	if room == everyRoom {
+		entries, cost = n.table.All(n.now()), everyRoomCost
+	}
+	if !n.neighbour(asker).queries.AllowN(time.Now(), cost) {
+		return nil, errors.New("too many queries")
+	}
+	var held [][]byte
+	for entry := range entries {
+		if entry.Raw != nil {
+			held = append(held, entry.Raw)
+		}
+	}
+	return held, nil
+}
+
+// catchUp asks neighbours for what this node may have missed. The whole table
+// costs a signature check for each room, so a player asks for it only once it
+// lists rooms. The caller holds mu.
+func (n *Node) catchUp() {
+	if n.closed {
+		return
+	}
+	if n.listing || n.carry {
+		n.askForEveryRoom()
+	}
+	for _, t := range n.topics {
+		if t.room == "" {
+			continue
+		}
+		maps.DeleteFunc(t.asked, func(nb *neighbour, _ bool) bool { return !nb.open })
+		for id, nb := range n.neighbours {
+			if nb.online() && nb.holds && !t.asked[nb] && (len(t.asked) < maxAsked || n.chosen(id)) {
+				t.asked[nb] = true
+				n.workers.Go(func() { _ = n.ask(id, t.room, roomtable.MaxHosts) })
+			}
+		}
+	}
+}
+
+func (n *Node) askForEveryRoom() {
+	for _, k := range n.keepers {
+		if nb := n.neighbours[k.peer.ID]; nb != nil && k.purpose != asLAN {
+			n.askForList(nb)
+		}
+	}
+	if !n.listing {
+		return // A bootstrap node's players tell it of their own rooms.
+	}
+	count := 0
+	for _, nb := range n.neighbours {
+		if nb.list != unasked {
+			count++
+		}
+	}
+	for _, nb := range n.neighbours {
+		if count < maxAsked && n.askForList(nb) {
+			count++
+		}
+	}
+}
+
+func (n *Node) askForList(nb *neighbour) bool {
+	if !nb.online() || !nb.holds || nb.list != unasked {
+		return false
+	}
+	nb.list = asked
+	n.workers.Go(func() {
+		err := n.ask(nb.id, everyRoom, roomtable.MaxClaims+maxScopes*roomtable.MaxHosts)
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if nb.list = answered; err != nil {
+			nb.list = failed
+		}
+		n.notify()
+	})
+	return true
+}
+
+// ask reads up to most announcements from a neighbour into the table.
+func (n *Node) ask(id peer.ID, room wire.RoomID, most int) error {
+	ctx, cancel := context.WithTimeout(n.life, queryTimeout)
+	defer cancel()
+	stream, err := n.host.NewStream(existing(ctx), id, n.heldProtocol())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stream.Reset() }()
+	defer n.bound(stream)()
+	err = msgio.NewVarintWriter(stream).WriteMsg([]byte(room))
+	frames := msgio.NewVarintReaderSize(bufio.NewReader(stream), roomtable.MaxRawBytes)
+	for ; most > 0 && err == nil; most-- {
+		var raw []byte
+		if raw, err = frames.ReadMsg(); err == nil {
+			err = n.restore(raw)
+		}
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		return nil
+	}
+	n.log.Debug("gossip got no announcements from a peer", "peer", id, "error", err)
+	return err
+}
+
+// restore trusts the neighbour with nothing: the host's signature decides.
+func (n *Node) restore(raw []byte) error {
+	message, err := n.root.Decode(n.root.RoomsTopic(), raw)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	lacks := n.table.Lacks(message, n.now())
+	n.mu.Unlock()
+	if !lacks {
+		return nil
+	}
+	if err := message.VerifySignature(); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if announce, ok := message.Payload.(wire.RoomAnnounce); ok && n.table.Restore(message, raw, n.now()) {
+		n.roomChanged(announce.Room)
+	}
+	return nil
+}

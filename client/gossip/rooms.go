@@ -1,0 +1,149 @@
+package gossip
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"net"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// watchInterval is the least time between two lists from WatchRooms.
+const watchInterval = 100 * time.Millisecond
+
+// Rooms returns the public rooms that are announced now, ordered by id. On a
+// node that has just started, it first waits to hear from a peer, and fails with
+// ErrNoPeers once every way to one has failed.
+func (n *Node) Rooms(ctx context.Context) ([]dialer.Announcement, error) {
+	var (
+		rooms   []dialer.Announcement
+		failure error
+	)
+	err := n.await(ctx, func() bool {
+		n.startListing()
+		switch {
+		case n.closed:
+			failure = net.ErrClosed
+		case n.online == 0 && n.searching(), n.online > 0 && !n.listed():
+			return false
+		case n.online == 0:
+			failure = n.offline()
+		default:
+			rooms = n.publicRooms()
+		}
+		return true
+	})
+	return rooms, cmp.Or(err, failure)
+}
+
+// WatchRooms yields the public rooms as they are now, which on a new node is
+// none, and again after each change. A slow reader skips to the latest list. The
+// sequence ends with ctx or the node.
+func (n *Node) WatchRooms(ctx context.Context) iter.Seq[[]dialer.Announcement] {
+	return func(yield func([]dialer.Announcement) bool) {
+		var last []dialer.Announcement
+		for first := true; ; first = false {
+			n.mu.Lock()
+			n.startListing()
+			rooms, closed, changed := n.publicRooms(), n.closed, n.nextChange()
+			n.mu.Unlock()
+			if closed || (first || !slices.Equal(rooms, last)) && !yield(slices.Clone(rooms)) {
+				return
+			}
+			last = rooms
+			pause := time.After(watchInterval)
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+			select {
+			case <-pause:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (n *Node) startListing() {
+	n.listing = true
+	n.catchUp()
+}
+
+// listed reports whether a neighbour has sent its table, or none is going to.
+func (n *Node) listed() bool {
+	waiting := false
+	for _, nb := range n.neighbours {
+		if nb.list == answered {
+			return true
+		}
+		waiting = waiting || nb.list == asked
+	}
+	return !waiting
+}
+
+func (n *Node) publicRooms() []dialer.Announcement {
+	var rooms []dialer.Announcement
+	for entry := range n.table.All(n.now()) {
+		if entry.Public && !entry.PasswordRequired && entry.State != string(dialer.Closed) {
+			rooms = append(rooms, fromWire(entry.RoomAnnounce))
+		}
+	}
+	slices.SortFunc(rooms, func(a, b dialer.Announcement) int {
+		return cmp.Or(cmp.Compare(a.Room, b.Room), cmp.Compare(a.Host, b.Host))
+	})
+	return rooms
+}
+
+// blank stands for an empty version or track, which the protocol forbids. Text
+// that is nothing but dashes gains one, so every value comes back as it was.
+const blank = "-"
+
+func padded(text string) string {
+	if strings.Trim(text, blank) == "" {
+		return text + blank
+	}
+	return text
+}
+
+func unpadded(text string) string {
+	if strings.Trim(text, blank) == "" {
+		return strings.TrimPrefix(text, blank)
+	}
+	return text
+}
+
+// toWire clamps the counts to what root allows. Zero MaxPlayers means the most.
+func toWire(a dialer.Announcement, root wire.Root) wire.RoomAnnounce {
+	seats := max(wire.MinPlayers, min(cmp.Or(a.MaxPlayers, root.MaxPlayers()), root.MaxPlayers()))
+	announce := wire.RoomAnnounce{
+		Room: a.Room, Host: a.Host, Endpoint: a.Endpoint, GossipSignaling: a.GossipSignaling,
+		Version: padded(a.GameVersion), Track: padded(a.Track),
+		Players: max(0, min(a.Players, seats)), MaxPlayers: seats,
+		Public: a.Public && !a.InviteOnly, QuickMatch: a.QuickMatch && !a.InviteOnly, PasswordRequired: a.InviteOnly,
+		State: string(cmp.Or(a.State, dialer.Waiting)), Rating: a.Rating, TTL: wire.Lease.Milliseconds(),
+	}
+	if !a.StartsAt.IsZero() {
+		announce.StartsAt = a.StartsAt.UnixMilli()
+	}
+	return announce
+}
+
+func fromWire(p wire.RoomAnnounce) dialer.Announcement {
+	a := dialer.Announcement{
+		Room: p.Room, Host: p.Host, Endpoint: p.Endpoint, GossipSignaling: p.GossipSignaling,
+		GameVersion: unpadded(p.Version), Track: unpadded(p.Track), Players: p.Players, MaxPlayers: p.MaxPlayers,
+		Public: p.Public, QuickMatch: p.QuickMatch, InviteOnly: p.PasswordRequired,
+		State: dialer.RoomState(p.State), Rating: p.Rating,
+	}
+	if p.StartsAt != 0 {
+		a.StartsAt = time.UnixMilli(p.StartsAt)
+	}
+	return a
+}
