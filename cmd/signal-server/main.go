@@ -34,6 +34,8 @@ type flags struct {
 	Listen  string `help:"Address to serve on, as host:port. Port 0 picks a free one." placeholder:"ADDR"`
 	JSON    bool   `help:"Print the ready line as JSON."`
 	Verbose bool   `help:"Log every connection." short:"v"`
+
+	Gossip gossipFlags `embed:"" prefix:"gossip-"`
 }
 
 func main() {

@@ -16,7 +16,7 @@ import (
 type starter func(context.Context, settings, *ready) (func(context.Context) error, error)
 
 // starters lists the binary's services. They stop together when any one fails.
-var starters = []starter{startSignaling}
+var starters = []starter{startSignaling, startGossip}
 
 // serve announces the services once all are bound, and returns when all have stopped.
 func serve(ctx context.Context, s settings, announce func(ready) error) error {
@@ -44,6 +44,9 @@ type ready struct {
 
 func (r ready) print(w io.Writer, asJSON bool) error {
 	line := []byte("Signaling at " + r.URL)
+	for _, addr := range r.Gossip {
+		line = append(line, "\nGossip at "+addr...)
+	}
 	if asJSON {
 		var err error
 		if line, err = json.Marshal(r); err != nil {

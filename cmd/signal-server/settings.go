@@ -19,6 +19,7 @@ import (
 type settings struct {
 	listen string
 	server server.Config
+	gossip gossipSettings
 }
 
 // readSettings reports every wrong setting at once, each by its name.
@@ -26,6 +27,7 @@ func readSettings(given flags, getenv func(string) string, log *slog.Logger) (se
 	env := &environment{get: getenv}
 	s := settings{
 		listen: env.listenAddress(given.Listen),
+		gossip: env.gossip(given.Gossip),
 		server: server.Config{
 			RateLimitPerMin: env.number("RATE_LIMIT_PER_MIN", 0, 1, math.MaxInt32),
 			PeerTimeout:     time.Duration(env.number("PEER_TIMEOUT_MS", 0, 1, math.MaxInt32)) * time.Millisecond,
