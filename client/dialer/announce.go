@@ -26,7 +26,12 @@ func (d *driver) announce() {
 // open room, a supposed host.
 func (d *driver) consider(announcement Announcement) {
 	host := announcement.Host
-	if d.search.hosting() || host == d.search.self || d.search.host != "" && host != d.search.host {
+	if d.search.hosting() && host != d.search.self && announcement.State != Closed {
+		d.emit(Event{Kind: Rival, Via: d.topic, Peer: host})
+	}
+	// Until an invite-only room is found, anyone who announces it may be a successor.
+	stranger := d.search.host != "" && host != d.search.host && (d.search.found || d.search.open)
+	if d.search.hosting() || host == d.search.self || stranger || announcement.State == Closed {
 		return
 	}
 	if !slices.Contains(d.announcers, host) {
@@ -34,9 +39,11 @@ func (d *driver) consider(announcement Announcement) {
 			return
 		}
 		d.announcers = append(d.announcers, host)
-		if d.search.host == "" && announcement.GossipSignaling {
+		if !d.search.found && d.search.open && announcement.GossipSignaling {
 			// A plain Signaling v1 host offers to those who publish their presence.
 			_ = d.topic.Attend(host)
+		}
+		if !d.search.found && host != d.search.host && announcement.GossipSignaling {
 			d.emit(Event{Kind: Contact, Via: d.topic, Peer: host})
 		}
 	}
@@ -56,7 +63,7 @@ func (d *driver) gossipOutcome() error {
 	switch err := d.topic.Err(); {
 	case err != nil || d.search.found || d.search.hosting():
 		return err
-	case len(d.announcers) > 0:
+	case slices.Contains(d.announcers, d.search.host) || d.search.host == "" && len(d.announcers) > 0:
 		return ErrHostSilent
 	}
 	return ErrRoomNotFound

@@ -26,10 +26,11 @@ import (
 
 // Config describes one peer's part in one room.
 type Config struct {
-	Key  *identity.Key
-	Room session.RoomID
+	Key   *identity.Key
+	Scope session.Scope
 	// Host is Key's own id to host the room, another's to join that host, or
-	// empty to join whoever hosts an open room.
+	// empty to join whoever hosts an open room. In a match, where nobody is
+	// sought, every peer gives its own.
 	Host identity.PeerID
 	// Open says that newcomers take the roster's first peer for the host. An
 	// empty Host implies it.
@@ -58,6 +59,8 @@ const (
 	// Contact says that Peer may be the host, on Via. Opened says that the
 	// Opening message has gone that way. It comes only before Found.
 	Contact
+	// Rival tells a host that Peer announces the same room, on Via.
+	Rival
 	// Received carries a verified Message from Peer, on Via.
 	Received
 	// RosterChanged carries the whole Roster of Via.
@@ -107,7 +110,7 @@ func Start(config Config) (*Dialer, error) {
 	if len(config.Servers) == 0 && config.Gossip == nil {
 		return nil, ErrNoRoute
 	}
-	signaling, err := session.New(session.Config{Key: config.Key, Scope: config.Room.Scope(), Accept: config.Accept})
+	signaling, err := session.New(session.Config{Key: config.Key, Scope: config.Scope, Accept: config.Accept})
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +120,7 @@ func Start(config Config) (*Dialer, error) {
 		if config.Gossip.Key().ID() != config.Key.ID() {
 			return nil, errors.New("dialer: the gossip node must use the player's key")
 		}
-		if topic, err = config.Gossip.Join(config.Room.Scope(), config.Bootstrap); err != nil {
+		if topic, err = config.Gossip.Join(config.Scope, config.Bootstrap); err != nil {
 			return nil, fmt.Errorf("gossip: %w", err)
 		}
 		if err := signaling.Attach(topic); err != nil {
@@ -156,6 +159,15 @@ func (d *Dialer) SendVia(via session.Transport, target identity.PeerID, message 
 func (d *Dialer) Found(via session.Transport, host identity.PeerID) {
 	d.do(func(driver *driver) { driver.found(via, host) })
 }
+
+// Follow says that the room has a new host, which may be this peer.
+func (d *Dialer) Follow(host identity.PeerID) {
+	d.do(func(driver *driver) { driver.follow(host) })
+}
+
+// Attach adds a transport of the caller's, which Close closes. It does not
+// count towards being online.
+func (d *Dialer) Attach(transport session.Transport) error { return d.session.Attach(transport) }
 
 // Wake says that the network may have changed, or that the program is back in
 // the foreground. A live connection is checked, and a lost one sought at once.

@@ -20,6 +20,9 @@ const (
 	maxAnnouncedHosts   = 16
 	// gossipCheckInterval paces the check for gossip peers while no server is up.
 	gossipCheckInterval = time.Second
+	// handoverTime is how long the first route may take to open, or a new host to
+	// appear on a working server, before that counts as being offline.
+	handoverTime = 2 * time.Second
 )
 
 // driver performs what its search decides. Only run's goroutine touches it.
@@ -37,6 +40,7 @@ type driver struct {
 	announcers   []identity.PeerID // who has announced this room
 	offline      bool
 	lastLoss     error
+	lostAt       time.Time
 }
 
 // server is the I/O side of a route.
@@ -66,11 +70,13 @@ func (d *driver) begin(now time.Time) {
 		}
 	}
 	d.search.begin(now)
+	d.lostAt = now
 	if d.topic != nil && d.config.Host != "" && !d.search.hosting() {
 		// An invite names the host, so there is no announcement to wait for.
 		d.emit(Event{Kind: Contact, Via: d.topic, Peer: d.config.Host})
 	}
-	d.search.found = d.search.hosting() && len(d.servers) == 0
+	// With gossip, a host's room exists whether or not a server takes it.
+	d.search.found = d.search.hosting() && d.topic != nil
 	d.publishOutcomes()
 }
 
@@ -139,7 +145,7 @@ func (d *driver) emit(event Event) { d.pending = append(d.pending, event) }
 func (d *driver) handle(event session.Event) {
 	route, now := d.routeOf(event.Via), time.Now()
 	onGossip := d.topic != nil && event.Via == session.Transport(d.topic)
-	if route == noRoute && !onGossip {
+	if _, isSocket := event.Via.(*session.WebSocket); route == noRoute && isSocket {
 		return // It was queued before its socket was dropped.
 	}
 	switch event.Kind {
@@ -148,26 +154,24 @@ func (d *driver) handle(event session.Event) {
 			d.emit(Event{Kind: Received, Via: event.Via, Peer: event.From, Message: event.Message})
 		}
 	case session.RosterChanged:
-		if !onGossip {
+		if route != noRoute {
 			d.perform(d.search.sawRoster(route, event.Roster, now))
 		}
-		if onGossip || d.servers[route].socket != nil {
+		if route == noRoute || d.servers[route].socket != nil {
 			d.emit(Event{Kind: RosterChanged, Via: event.Via, Roster: event.Roster})
 		}
 	case session.TransportLost:
 		if onGossip {
 			d.loseGossip()
-		} else {
+		} else if route != noRoute {
 			d.perform(d.search.failed(route, event.Err, now))
 		}
 	}
 }
 
 func (d *driver) supposedHost(route int, peer identity.PeerID) bool {
-	if d.config.Host != "" {
-		return peer == d.config.Host
-	}
-	return route != noRoute && d.search.routes[route].contact == peer || slices.Contains(d.announcers, peer)
+	return peer == d.config.Host || slices.Contains(d.announcers, peer) ||
+		route != noRoute && slices.Contains(d.search.routes[route].contacts, peer)
 }
 
 func (d *driver) perform(actions []action) {
@@ -186,13 +190,14 @@ func (d *driver) perform(actions []action) {
 			d.drop(server)
 			continue
 		case contact:
-			event.Kind, event.Via, event.Peer, event.Opened = Contact, server.socket, action.peer, server.opened
+			event.Kind, event.Via, event.Peer, event.Opened = Contact, server.socket, action.peer, server.opened && action.peer == d.config.Host
 		case settle:
 			event.Kind, event.Via = ServerUp, server.socket
 			d.clock.pin(server.socket)
 			d.announce()
 		case lose:
-			event.Kind, event.Err, d.lastLoss = ServerDown, action.err, action.err
+			event.Kind, event.Err, d.lastLoss, d.lostAt = ServerDown, action.err, action.err, time.Now()
+			d.announce()
 		case giveUp:
 		}
 		// A server that flaps must not grow the queue of a reader that has stopped.
@@ -216,7 +221,7 @@ func (d *driver) startDial(route int) {
 	server := &d.servers[route]
 	server.dial, server.cancel = context.WithCancel(d.life)
 	config := session.DialConfig{
-		Server: server.Server, Scope: d.config.Room.Scope(), Key: d.config.Key, Network: d.config.Network,
+		Server: server.Server, Scope: d.config.Scope, Key: d.config.Key, Network: d.config.Network,
 		PublicOnly: server.announced && !d.config.Gossip.Private(),
 		Target:     d.config.Host,
 	}
@@ -278,6 +283,19 @@ func (d *driver) found(via session.Transport, host identity.PeerID) {
 	}
 }
 
+func (d *driver) follow(host identity.PeerID) {
+	if d.search.hosting() && d.announcement != nil {
+		d.announcement.State = Closed
+		d.announce()
+		d.announcement = nil
+	}
+	d.announcers = nil
+	d.perform(d.search.follow(host, time.Now()))
+	if d.topic != nil && d.search.open && !d.search.hosting() {
+		_ = d.topic.Attend(host)
+	}
+}
+
 func (d *driver) wake() {
 	if d.search.settled != noRoute {
 		d.servers[d.search.settled].socket.Probe()
@@ -288,6 +306,9 @@ func (d *driver) wake() {
 func (d *driver) reportOnline() {
 	online := d.search.settled != noRoute || d.topic != nil && d.topic.Err() == nil
 	if !d.search.found || online != d.offline {
+		return
+	}
+	if !online && (d.lastLoss == nil || errors.Is(d.lastLoss, ErrRoomNotFound)) && time.Since(d.lostAt) < handoverTime {
 		return
 	}
 	if d.offline = !online; online {

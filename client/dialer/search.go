@@ -26,6 +26,8 @@ const (
 	ownDialEcho = 2 * time.Second
 	// rateLimitWait applies when a server's 429 names no time.
 	rateLimitWait = 10 * time.Second
+	// Members leave a server that lacks their host, so a successor is near the front.
+	maxSupposedSuccessors = 3
 )
 
 var (
@@ -55,7 +57,7 @@ type route struct {
 	started    bool // dialed in this search
 	attachedAt time.Time
 	roster     []identity.PeerID
-	contact    identity.PeerID // the supposed host here, before the room is found
+	contacts   []identity.PeerID // the supposed hosts here, before the room is found
 	outcome    error
 }
 
@@ -168,33 +170,63 @@ func (s *search) sawRoster(i int, roster []identity.PeerID, now time.Time) []act
 		r.state, r.attachedAt = attached, now
 	}
 	r.roster = roster
-	host, present := s.hostIn(roster)
-	switch {
-	case !present:
-		return s.failed(i, ErrRoomNotFound, now)
-	case s.settled == i:
-		return nil
-	case s.found || s.hosting():
-		return s.settleOn(i, now)
-	case r.contact == host:
-		return nil
-	}
-	r.contact, r.outcome = host, ErrHostSilent
-	return []action{{kind: contact, route: i, peer: host}}
-}
-
-// hostIn returns who in roster is, or may be, the host.
-func (s *search) hostIn(roster []identity.PeerID) (identity.PeerID, bool) {
-	switch {
-	case s.hosting():
-		return s.self, true
-	case s.host == "" && len(roster) > 0:
-		return roster[0], roster[0] != s.self
+	if !s.found && !s.hosting() {
+		return s.suppose(i, now)
 	}
 	// In an open room newcomers take the first peer for the host, so a member who
 	// is ahead of the host steps out and comes back behind it.
 	at := slices.Index(roster, s.host)
-	return s.host, at >= 0 && (!s.open || at < slices.Index(roster, s.self))
+	switch {
+	case !s.hosting() && (at < 0 || s.open && at > slices.Index(roster, s.self)):
+		return s.failed(i, ErrRoomNotFound, now)
+	case s.settled == i:
+		return nil
+	}
+	return s.settleOn(i, now)
+}
+
+// suppose contacts whoever on route i may be the host: the one expected, the
+// first in an open room, or the first few if they may have succeeded the host.
+func (s *search) suppose(i int, now time.Time) (actions []action) {
+	r := &s.routes[i]
+	var supposed []identity.PeerID
+	r.outcome = ErrHostSilent
+	if slices.Contains(r.roster, s.host) {
+		supposed = append(supposed, s.host)
+	} else if s.host != "" {
+		r.outcome = ErrRoomNotFound
+	}
+	first := 0
+	if s.host == "" {
+		first = 1
+	} else if !s.open && len(r.roster) > 0 && r.roster[0] != s.host {
+		first = maxSupposedSuccessors
+	}
+	for _, peer := range r.roster[:min(first, len(r.roster))] {
+		if peer != s.self && peer != s.host {
+			supposed = append(supposed, peer)
+		}
+	}
+	if len(supposed) == 0 {
+		return s.failed(i, ErrRoomNotFound, now)
+	}
+	for _, peer := range supposed {
+		if !slices.Contains(r.contacts, peer) {
+			actions = append(actions, action{kind: contact, route: i, peer: peer})
+		}
+	}
+	r.contacts = supposed
+	return actions
+}
+
+// follow records that the room has a new host, which may be this peer.
+func (s *search) follow(host identity.PeerID, now time.Time) []action {
+	s.host = host
+	if s.settled != noRoute {
+		return s.sawRoster(s.settled, s.routes[s.settled].roster, now)
+	}
+	s.wake(now)
+	return nil
 }
 
 // reached records that host has answered on route i, or on none of them.
@@ -233,7 +265,7 @@ func (s *search) settleOn(winner int, now time.Time) (actions []action) {
 func (s *search) release(i int) []action {
 	r := &s.routes[i]
 	was := r.state
-	r.state, r.roster, r.contact = resting, nil, ""
+	r.state, r.roster, r.contacts = resting, nil, nil
 	if was == dialing || was == attached {
 		return []action{{kind: drop, route: i}}
 	}

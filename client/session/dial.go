@@ -116,19 +116,13 @@ func upgradeError(response *http.Response, err error) error {
 	case errors.Is(err, network.ErrForbidden), errors.Is(err, network.ErrPlaintext):
 		return err
 	case response == nil:
-		return fmt.Errorf("%w (%w)", ErrUnreachable, printableError{err})
+		return fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))
 	case response.StatusCode == http.StatusTooManyRequests:
 		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
 		return &RateLimitError{RetryAfter: time.Duration(seconds) * time.Second}
 	}
 	return fmt.Errorf("%w (it answered HTTP %d %s, and no valid WebSocket upgrade)", ErrUnreachable, response.StatusCode, http.StatusText(response.StatusCode))
 }
-
-// printableError shows an error that may quote a server's text.
-type printableError struct{ error }
-
-func (e printableError) Error() string { return paste.Printable(e.error.Error()) }
-func (e printableError) Unwrap() error { return e.error }
 
 // register sends the opening frames and waits for the roster.
 func (w *WebSocket) register(ctx context.Context, frames [][]byte) error {

@@ -48,7 +48,7 @@ func (r *routes) to(peer identity.PeerID) []Transport {
 	rank := map[Transport]Reach{}
 	for transport := range r.open {
 		if reach := transport.Reach(peer); reach != Unreachable && transport == sticky {
-			rank[transport] = Listed + 1
+			rank[transport] = Linked + 1
 		} else if reach != Unreachable {
 			rank[transport] = reach
 		}

@@ -47,6 +47,8 @@ const (
 	Broadcast
 	// Listed means that the peer is in the transport's roster.
 	Listed
+	// Linked means that peer connections lead to the peer, with no server between.
+	Linked
 )
 
 // Delivery is what a transport received: a signal or a roster.

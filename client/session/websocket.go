@@ -13,6 +13,7 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/paste"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/network"
 )
@@ -23,6 +24,7 @@ const (
 	// Pings keep proxies from cutting an idle socket, and find one cut in silence.
 	pingInterval = 10 * time.Second
 	pongTimeout  = 5 * time.Second
+	probeTimeout = 2 * time.Second
 	writeTimeout = 10 * time.Second
 	// flushTimeout bounds how long Close tries to send what is queued.
 	flushTimeout = 250 * time.Millisecond
@@ -147,7 +149,7 @@ func (w *WebSocket) readFrame(ctx context.Context) (wire.Frame, error) {
 			return nil, refusals[wire.Code(closed.Reason)]
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%w (%w)", ErrUnreachable, printableError{err})
+			return nil, fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))
 		}
 		if frame, err := wire.ParseFrame(data); err == nil {
 			return frame, nil
@@ -179,17 +181,19 @@ func (w *WebSocket) keepAlive() {
 	ticker := time.NewTicker(pingInterval)
 	defer ticker.Stop()
 	for {
+		patience := pongTimeout
 		select {
 		case <-w.life.Done():
 			return
 		case <-ticker.C:
 		case <-w.probe:
+			patience = probeTimeout
 		}
-		ctx, cancel := context.WithTimeout(w.life, pongTimeout)
+		ctx, cancel := context.WithTimeout(w.life, patience)
 		err := w.conn.Ping(ctx)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
-			w.end(fmt.Errorf("%w (no answer to a ping in %v)", ErrUnreachable, pongTimeout))
+			w.end(fmt.Errorf("%w (no answer to a ping in %v)", ErrUnreachable, patience))
 			return
 		}
 	}

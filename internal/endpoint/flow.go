@@ -50,7 +50,7 @@ type Flow struct {
 	loss          lossMeter
 	timer         *time.Timer
 	timerAt       time.Time // zero while the timer is stopped
-	closed        bool
+	deaf, closed bool
 }
 
 // NewFlow returns a flow for one peer connection. Notify is called, from any
@@ -120,6 +120,13 @@ func (f *Flow) Status() Status {
 	defer f.mu.Unlock()
 	s := &f.selector
 	return Status{Relayed: s.current != nil && s.current.relays() > 0, Interrupted: s.interrupted, RTT: s.rtt, Loss: f.loss.fraction()}
+}
+
+// Deafen drops every packet that arrives from now on.
+func (f *Flow) Deafen() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.deaf = true
 }
 
 // Close detaches the flow from its endpoint.
@@ -195,7 +202,7 @@ func (f *Flow) write(to route, packet []byte) {
 func (f *Flow) receiveCheck(from route, check *stun.Message) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.local.signed(check) {
+	if f.deaf || !f.local.signed(check) {
 		return
 	}
 	// A check can outrun the answer, which goes through a server. RFC 8445 lets
@@ -212,6 +219,8 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 	defer f.mu.Unlock()
 	s, now := &f.selector, time.Now()
 	switch {
+	case f.deaf:
+		return
 	case message == nil:
 		s.heard(p, now)
 		f.loss.observe(packet)

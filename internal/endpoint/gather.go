@@ -81,6 +81,15 @@ func (e *Endpoint) Gather(snapshot ice.Snapshot, doubt bool) {
 	}
 }
 
+// Prepare is the cheap part of Gather: it asks STUN, and allocates nothing.
+func (e *Endpoint) Prepare(snapshot ice.Snapshot) {
+	e.gathering.Lock()
+	defer e.gathering.Unlock()
+	if e.life.Err() == nil {
+		e.askSTUN(snapshot.Servers(), gatheredFor)
+	}
+}
+
 // askSTUN asks each server over UDP, TURN servers included, how it sees each socket.
 func (e *Endpoint) askSTUN(servers []ice.Server, fresh time.Duration) {
 	current := map[mappingKey]*mapping{}

@@ -35,3 +35,11 @@ func Printable(text string) string {
 }
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
+
+// PrintableError wraps an error whose text may quote a stranger.
+func PrintableError(err error) error { return printableError{err} }
+
+type printableError struct{ cause error }
+
+func (e printableError) Error() string { return Printable(e.cause.Error()) }
+func (e printableError) Unwrap() error { return e.cause }

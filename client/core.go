@@ -1,0 +1,246 @@
+package client
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/internal/invite"
+	"github.com/roomlink/roomlink/internal/link"
+	"github.com/roomlink/roomlink/internal/membership"
+	"github.com/roomlink/roomlink/internal/netguard"
+)
+
+const (
+	// searchTimeout applies to a Host or Join whose context has no deadline.
+	searchTimeout = 10 * time.Second
+	// connectTimeout runs from a link's first description to its open channels.
+	connectTimeout = 15 * time.Second
+	leaveTimeout   = time.Minute
+	closeTimeout   = time.Second
+)
+
+// core drives one room. It feeds what its dialer and links report to the
+// membership rules, and carries out the result. Only run's goroutine touches it,
+// and messages between games never pass through it.
+type core struct {
+	client *Client
+	room   *Room
+	log    *slog.Logger
+	self   PeerID
+	now    time.Time // of the current step
+
+	ticket            invite.Invite // as given; see currentTicket
+	servers           []session.Server
+	gossipAddrs       []string
+	callerHasDeadline bool
+	dialer            *dialer.Dialer
+	rosters           map[session.Transport][]PeerID
+	relays            relays
+	network           *link.Network
+	sealer            *invite.Sealer
+	tunnels           map[session.Scope]*tunnel
+	proposed          []session.Scope // the matches that have a tunnel, oldest first
+
+	state          membership.State
+	instance       uint64
+	metadata       []byte
+	metadataDue    bool // the host has not been told of it
+	metadataSentAt time.Time
+	peers          map[PeerID]*peer
+	pairs          map[PeerID]*pair
+	early          *simplelru.LRU[PeerID, []session.ICECandidate] // ahead of their link
+	spent          *simplelru.LRU[uint64, struct{}]               // ids of ended links and stays
+	hostClock      time.Duration
+
+	hosting
+	succession
+	joining *joining
+	match   *match
+	leaving *leaving
+	isReady bool
+	readyBy time.Time // zero if only the caller's context bounds the wait
+	failure error     // why the room never became ready
+
+	// Other goroutines post work here, and never wait for it.
+	mu      sync.Mutex
+	posted  []func()
+	woken   chan struct{}
+	workers sync.WaitGroup
+}
+
+func newCore(c *Client, scope session.Scope, ticket invite.Invite, servers []session.Server) *core {
+	room := &Room{
+		self: c.ID(), scope: scope, channels: c.channels, inbox: newInbox(c.channels), commands: make(chan func(*core)),
+		ready: make(chan struct{}), stopped: make(chan struct{}), done: make(chan struct{}),
+	}
+	room.dismissed, room.dismiss = context.WithCancel(c.life)
+	room.view.Store(&view{})
+	k := &core{
+		client: c, room: room, log: c.config.Logger.With("scope", string(scope)), self: c.ID(),
+		ticket: ticket, servers: servers, rosters: map[session.Transport][]PeerID{},
+		sealer: invite.NewSealer(c.config.Key, scope), tunnels: map[session.Scope]*tunnel{},
+		state: membership.State{Self: c.ID()}, instance: rand.Uint64(), metadata: c.config.Metadata,
+		peers: map[PeerID]*peer{}, pairs: map[PeerID]*pair{}, woken: make(chan struct{}, 1),
+	}
+	// These fail only for a size below 1.
+	k.early, _ = simplelru.NewLRU[PeerID, []session.ICECandidate](MaxPlayers, nil)
+	k.spent, _ = simplelru.NewLRU[uint64, struct{}](8*MaxPlayers, nil)
+	return k
+}
+
+// open reports whether this is an open room, whose signals are not sealed.
+func (k *core) open() bool { return k.ticket.Open() && k.match == nil }
+
+func (k *core) run(begin func(*core) error) {
+	if k.now = time.Now(); !k.callerHasDeadline {
+		k.readyBy = k.now.Add(searchTimeout)
+	}
+	err := k.openNetwork()
+	if err == nil {
+		err = begin(k)
+	}
+	if err != nil {
+		k.leave(err, 0)
+	}
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	dismissed := k.room.dismissed.Done()
+	for k.leaving == nil || len(k.peers) > 0 {
+		var signaling <-chan dialer.Event
+		if k.leaving == nil {
+			signaling = k.dialer.Events()
+		}
+		select {
+		case event := <-signaling:
+			k.now = time.Now()
+			k.onSignaling(event)
+		case command := <-k.room.commands:
+			k.now = time.Now()
+			command(k)
+		case <-k.woken:
+			k.now = time.Now()
+			k.runPosted()
+		case <-dismissed:
+			k.now, dismissed = time.Now(), nil
+			k.leave(nil, closeTimeout)
+		case k.now = <-timer.C:
+		}
+		k.now = time.Now()
+		timer.Reset(time.Until(k.tick()))
+	}
+	k.release()
+}
+
+func (k *core) openNetwork() (err error) {
+	config := k.client.config
+	k.network, err = link.OpenNetwork(link.NetworkConfig{
+		Guard: netguard.New(config.Network), Certificates: &k.client.certificates, Log: k.log,
+		PortMin: config.ICE.PortMin, PortMax: config.ICE.PortMax, PublicAddr: config.ICE.PublicAddr,
+		Interfaces: config.ICE.Interfaces, RelayOnly: config.ICE.RelayOnly,
+	})
+	if err != nil {
+		k.network = nil
+		return err
+	}
+	k.takeSnapshot()
+	return nil
+}
+
+// post has work run on the room's goroutine. Each poster keeps at most one item
+// waiting, which bounds the list.
+func (k *core) post(work func()) {
+	k.mu.Lock()
+	k.posted = append(k.posted, work)
+	k.mu.Unlock()
+	select {
+	case k.woken <- struct{}{}:
+	default:
+	}
+}
+
+func (k *core) runPosted() {
+	k.mu.Lock()
+	posted := k.posted
+	k.posted = nil
+	k.mu.Unlock()
+	for _, work := range posted {
+		work()
+	}
+}
+
+// alarm collects deadlines during one tick.
+type alarm struct {
+	now, next time.Time
+}
+
+// due reports whether at has come, and otherwise asks for a tick then. The zero
+// time never comes.
+func (a *alarm) due(at time.Time) bool {
+	switch {
+	case at.IsZero():
+	case !at.After(a.now):
+		a.next = a.now // What is done now may set further deadlines.
+		return true
+	case at.Before(a.next):
+		a.next = at
+	}
+	return false
+}
+
+// tick does what is due, and returns when to tick next.
+func (k *core) tick() time.Time {
+	a := &alarm{now: k.now, next: k.now.Add(time.Hour)}
+	if k.leaving != nil {
+		k.tickLeaving(a)
+		return a.next
+	}
+	if !k.isReady && a.due(k.readyBy) {
+		k.abandon(context.DeadlineExceeded)
+		return a.next
+	}
+	for _, p := range k.peers {
+		k.tickPeer(p, a)
+	}
+	for _, step := range []func(*alarm){k.tickJoining, k.tickSuccession, k.tickHosting, k.tickPairs, k.tickMatch} {
+		if k.leaving == nil {
+			step(a)
+		}
+	}
+	return a.next
+}
+
+func (k *core) becomeReady() {
+	if !k.isReady && k.leaving == nil {
+		k.isReady = true
+		k.publish()
+		close(k.room.ready)
+	}
+}
+
+// notify publishes the room's state, then tells the game of the change.
+func (k *core) notify(event Event) {
+	k.publish()
+	if event.Kind == PeerJoined || event.Kind == HostChanged {
+		k.room.inbox.notify(event)
+	} else {
+		k.room.inbox.inform(event)
+	}
+}
+
+// backoff spaces the repeats of something: 1, 2, 4, 4… seconds apart.
+type backoff struct {
+	at   time.Time // zero when off
+	wait time.Duration
+}
+
+func (b *backoff) advance(now time.Time) {
+	b.wait = min(max(2*b.wait, time.Second), 4*time.Second)
+	b.at = now.Add(b.wait)
+}

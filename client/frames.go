@@ -1,0 +1,138 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/roomlink/roomlink/internal/membership"
+)
+
+const (
+	// A member may send this many control frames a second, each KiB counting as one
+	// more. The burst covers linking to a full room several times over.
+	frameRate  = 200
+	frameBurst = 4000
+	// metadataInterval paces a player's updates, each of which costs a roster per member.
+	metadataInterval = 100 * time.Millisecond
+)
+
+var errFlood = errors.New("peer flooded the control channel")
+
+// frame is what roomlink peers tell each other over a link. One field is set,
+// and a frame with no known field is ignored.
+type frame struct {
+	// From the host.
+	Roster *rosterFrame `cbor:"1,keyasint,omitempty"`
+	// Removed puts the receiver out of the room.
+	Removed bool `cbor:"2,keyasint,omitempty"`
+	// Rendezvous says that the host is on a server again.
+	Rendezvous bool `cbor:"3,keyasint,omitempty"`
+	// Move says that the room goes on under this other host.
+	Move     PeerID    `cbor:"4,keyasint,omitempty"`
+	Proposal *proposal `cbor:"5,keyasint,omitempty"`
+
+	// To the host.
+	// Follow says that the sender takes the receiver for its host.
+	Follow   bool    `cbor:"6,keyasint,omitempty"`
+	Metadata *[]byte `cbor:"7,keyasint,omitempty"`
+
+	// Between any two.
+	Signal *signalFrame `cbor:"8,keyasint,omitempty"`
+	Match  *matchFrame  `cbor:"9,keyasint,omitempty"`
+}
+
+type rosterFrame struct {
+	_      struct{} `cbor:",toarray"`
+	Roster cbor.RawMessage
+	// Clock is the room's time in Unix milliseconds, which dates signals over links.
+	Clock int64
+	// Chain lets the receiver prove to joiners that it has succeeded the host.
+	Chain membership.Chain
+}
+
+func (k *core) sendFrame(p *peer, f frame) { p.link.SendControl(encode(f)) }
+
+func (k *core) broadcastFrame(f frame) {
+	encoded := encode(f)
+	for _, p := range k.peers {
+		if p.source != nil {
+			p.link.SendControl(encoded)
+		}
+	}
+}
+
+func (k *core) onFrame(p *peer, encoded []byte) {
+	var f frame
+	err := cbor.Unmarshal(encoded, &f)
+	switch {
+	case k.leaving != nil || p.source == nil:
+		return
+	case err != nil:
+		err = fmt.Errorf("malformed control frame: %w", err)
+	case p.id != k.state.Following && !p.frames.AllowN(k.now, 1+len(encoded)>>10):
+		err = errFlood
+	default:
+		err = k.applyFrame(p, f)
+	}
+	if err != nil {
+		k.lose(p, Misbehaved, err)
+	}
+}
+
+// applyFrame fails if p had no business sending f. A host's frame from a member
+// is only ignored, since that member may have lost the host before this one has.
+func (k *core) applyFrame(p *peer, f frame) error {
+	fromHost := p.id == k.state.Following && k.state.Settled()
+	switch {
+	case f.Signal != nil:
+		return k.onSignalFrame(p, *f.Signal)
+	case k.match != nil:
+		return k.onMatchFrame(p, f.Match)
+	case f.Roster != nil:
+		return k.onRoster(p, *f.Roster)
+	case f.Follow:
+		k.onFollow(p)
+	case f.Metadata != nil:
+		if len(*f.Metadata) > MaxMetadataBytes {
+			return errors.New("metadata is over the limit")
+		}
+		k.onMetadata(p, *f.Metadata)
+	case !fromHost:
+	case f.Removed:
+		k.leave(ErrRemoved, closeTimeout)
+	case f.Rendezvous:
+		k.dialer.Wake()
+	case f.Move != "" && f.Move != k.self:
+		k.moveTo(f.Move)
+	case f.Proposal != nil:
+		return k.onProposal(*f.Proposal)
+	}
+	return nil
+}
+
+// sendMetadata passes this player's new metadata to the host.
+func (k *core) sendMetadata() {
+	if !k.metadataDue || k.now.Sub(k.metadataSentAt) < metadataInterval && !k.state.Hosting() {
+		return
+	}
+	k.metadataDue, k.metadataSentAt = false, k.now
+	if host := k.peers[k.state.Following]; k.state.Hosting() {
+		k.state.Describe(k.self, k.metadata)
+		k.rosterChanged()
+	} else if host != nil && host.source != nil {
+		k.sendFrame(host, frame{Metadata: new(append([]byte{}, k.metadata...))})
+	}
+}
+
+func (k *core) onMetadata(p *peer, metadata []byte) {
+	if k.state.Hosting() && !slices.Equal(metadata, p.member.Metadata) {
+		p.member.Metadata = metadata
+		k.state.Describe(p.id, metadata)
+		k.rosterChanged()
+		k.notify(Event{Kind: MetadataChanged, Peer: p.id, Data: slices.Clone(metadata)})
+	}
+}

@@ -1,0 +1,218 @@
+package client
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/internal/invite"
+	"github.com/roomlink/roomlink/internal/link"
+	"github.com/roomlink/roomlink/internal/membership"
+)
+
+// maxContacts bounds the supposed hosts that a joiner keeps calling. The oldest makes way.
+const maxContacts = 16
+
+// joining is the state of a player that seeks a host.
+type joining struct {
+	// host is the invite's. It is empty for an open room's id.
+	host PeerID
+	code invite.Code
+	// offer is an invite-only room's link, until a host has answered it.
+	offer *peer
+	// opening is that offer sealed for host, for the dialer to send early.
+	opening  atomic.Pointer[session.Message]
+	outgrown bool // the first opening lacks later candidates
+	contacts []signal
+	again    backoff
+	found    bool
+	welcome  greeting
+	deadline time.Time // set when it is a room in use that joins anew
+}
+
+func (k *core) beginJoining() error {
+	if err := k.seek(k.ticket.Host, k.ticket.Code); err != nil {
+		return err
+	}
+	return k.startDialer(k.ticket.Host, k.joining.opening.Load)
+}
+
+// seek starts joining. In an invite-only room the joiner offers, before it knows
+// whether the host is there.
+func (k *core) seek(host PeerID, code invite.Code) error {
+	j := &joining{host: host, code: code}
+	if k.joining = j; k.open() {
+		return nil
+	}
+	offer := k.newPeer("", code)
+	if err := k.connect(offer, greeting{}, nil); err != nil {
+		return err
+	}
+	j.offer = offer
+	return k.sealOpening()
+}
+
+func (k *core) sealOpening() error {
+	j := k.joining
+	sealed, err := k.sealer.Seal(j.offer.link.LocalDescription(), j.host, j.code)
+	if err == nil {
+		j.opening.Store(&sealed)
+	}
+	return err
+}
+
+// onOpeningChanged passes on the candidates that an unanswered offer has gained.
+func (k *core) onOpeningChanged() {
+	j := k.joining
+	candidates := j.offer.link.NewCandidates()
+	if len(candidates) == 0 {
+		return
+	}
+	j.outgrown = k.sealOpening() == nil
+	for _, contact := range j.contacts {
+		for _, candidate := range candidates {
+			_ = k.send(contact.from, contact.via, j.code, candidate)
+		}
+	}
+}
+
+func (k *core) onContact(event dialer.Event) {
+	j := k.joining
+	if j == nil || j.found {
+		return
+	}
+	if event.Chosen && (k.relays.selected == session.Server{} || event.Peer == j.host) {
+		k.selectServer(event.Server, false)
+	}
+	contact := signal{from: event.Peer, via: event.Via}
+	j.contacts = slices.DeleteFunc(j.contacts, func(other signal) bool { return other == contact })
+	j.contacts = append(j.contacts[max(0, len(j.contacts)-maxContacts+1):], contact)
+	if !event.Opened || j.outgrown {
+		k.call(contact)
+	}
+	j.again = backoff{}
+	j.again.advance(k.now)
+}
+
+// call asks a supposed host to let this player in.
+func (k *core) call(contact signal) {
+	j := k.joining
+	if contact.via != nil && contact.via.Reach(contact.from) == session.Unreachable {
+		return
+	}
+	message := note{Knock: k.instance}.message()
+	if j.offer != nil {
+		message = j.offer.link.LocalDescription()
+	}
+	_ = k.send(contact.from, contact.via, j.code, message)
+}
+
+func (k *core) tickJoining(a *alarm) {
+	j := k.joining
+	switch {
+	case j == nil || j.found:
+	case a.due(j.deadline):
+		k.leave(fmt.Errorf("the room went on under another host, who is out of reach: %w", ErrHostLeft), 0)
+	case a.due(j.again.at):
+		j.again.advance(k.now)
+		if j.offer != nil {
+			j.offer.link.Gather(k.relays.snapshot, false)
+		}
+		for _, contact := range j.contacts {
+			k.call(contact)
+		}
+	}
+}
+
+// mayHost reports whether from, showing chain, speaks for the room being joined.
+func (k *core) mayHost(from PeerID, chain membership.Chain) bool {
+	switch j := k.joining; {
+	case j == nil:
+		return false
+	case j.found:
+		return from == k.state.Following
+	default:
+		// With no host named, the dialer passes only signals of the roster's first.
+		return j.host == "" || chain.Proves(k.ticket.Room, j.host, from)
+	}
+}
+
+// onHostAnswer takes the answer to an invite-only room's offer.
+func (k *core) onHostAnswer(s signal, answer link.Description) {
+	j, welcome := k.joining, greetingIn(answer)
+	if j == nil || j.offer == nil || answer.Hello == nil || answer.Link != j.offer.link.ID() || !k.mayHost(s.from, welcome.Chain) {
+		return
+	}
+	p := j.offer
+	p.id, j.offer = s.from, nil
+	k.foundHost(k.addPeer(p), s, answer)
+	p.deadline = k.now.Add(connectTimeout)
+	if k.accept(p, answer) {
+		k.addEarlyCandidates(p)
+	}
+}
+
+// onHostOffer takes an open room's offer. A host that has lost this member
+// offers again, and the new link replaces the old.
+func (k *core) onHostOffer(s signal, offer link.Description) {
+	if k.joining == nil && s.from == k.state.Following {
+		k.joining = &joining{host: s.from}
+	}
+	if !k.mayHost(s.from, nil) {
+		return
+	}
+	if refusal := k.mismatch(offer); refusal != "" {
+		k.leave(refusalError(refusal, k.client.config.GameVersion, offer.Hello.Game), 0)
+		return
+	}
+	p := k.addPeer(k.newPeer(s.from, invite.Code{}))
+	k.foundHost(p, s, offer)
+	k.begin(p, s.via, greeting{}, &offer)
+}
+
+func (k *core) foundHost(p *peer, s signal, description link.Description) {
+	j := k.joining
+	j.found, j.welcome, k.state.Following = true, greetingIn(description), p.id
+	if description.Hello == nil {
+		j.welcome.Seat = 1
+	} else {
+		p.instance = description.Hello.Instance
+	}
+	k.readyBy = time.Time{} // The link has its own deadline.
+	k.dialer.Found(s.via, p.id)
+	k.publish()
+}
+
+func (k *core) onRefusal(s signal, refusal refusalNote) {
+	inMatch := k.match != nil && !k.isReady && k.state.Roster.Has(s.from)
+	if refusal.Instance == k.instance && (inMatch || k.mayHost(s.from, refusal.Chain)) {
+		k.leave(refusalError(refusal.Reason, k.client.config.GameVersion, refusal.Game), 0)
+	}
+}
+
+// finishJoining makes do with the host's greeting until its roster arrives.
+func (k *core) finishJoining(host *peer) {
+	welcome := k.joining.welcome
+	k.joining = nil
+	host.member = membership.Member{ID: host.id, Seat: welcome.HostSeat, Instance: host.instance, Metadata: welcome.Metadata}
+	self := membership.Member{ID: k.self, Seat: welcome.Seat, Order: 1, Metadata: k.metadata}
+	k.state.Roster = membership.Roster{Host: host.id, Members: []membership.Member{host.member, self}, Metadata: welcome.RoomMetadata}
+}
+
+func (k *core) joinFailed(err error) {
+	if err != nil {
+		err = fmt.Errorf("link to the host: %w", err)
+	}
+	k.leave(cmp.Or(err, k.noPathError()), 0)
+}
+
+func (k *core) stopJoining() {
+	if k.joining != nil && k.joining.offer != nil {
+		k.forget(k.joining.offer)
+	}
+	k.joining = nil
+}

@@ -1,0 +1,98 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/internal/link"
+)
+
+var errUnconfirmed = errors.New("did not confirm the last messages")
+
+// leaving is the state of a room that is ending.
+type leaving struct {
+	cause    error // nil if the game asked
+	deadline time.Time
+}
+
+// leave starts to end the room, or shortens the wait of one that is ending.
+func (k *core) leave(cause error, patience time.Duration) {
+	if deadline := k.now.Add(patience); k.leaving != nil {
+		if deadline.Before(k.leaving.deadline) {
+			k.leaving.deadline = deadline
+		}
+		return
+	}
+	if k.state.Hosting() && !k.rosterDue.IsZero() {
+		k.sendRosters() // The successor must know of every member.
+	}
+	k.leaving = &leaving{cause: cause, deadline: k.now.Add(patience)}
+	k.publish()
+	k.stopJoining()
+	for _, p := range k.peers {
+		if p.source == nil {
+			k.forget(p)
+		} else {
+			p.link.Leave()
+		}
+	}
+	if k.dialer != nil {
+		k.workers.Go(func() { _ = k.dialer.Close() })
+	}
+}
+
+func (k *core) tickLeaving(a *alarm) {
+	if a.due(k.leaving.deadline) {
+		for _, p := range k.peers {
+			k.finishLeaving(p, link.State{})
+		}
+	}
+}
+
+// finishLeaving parts with a peer of a room that is ending.
+func (k *core) finishLeaving(p *peer, state link.State) {
+	cause := SelfLeft
+	switch {
+	case state.Ended == link.Left:
+		cause = Left
+	case state.Ended != link.Flushed && (!p.link.Plain() || p.link.Stats().Queued > 0):
+		k.room.unsent = k.room.unsent.add(p.id, errUnconfirmed)
+	}
+	k.part(p, cause, nil)
+}
+
+// abandon ends a room that is not ready yet, saying how far it got.
+func (k *core) abandon(why error) {
+	switch {
+	case k.isReady || k.leaving != nil:
+	case k.match != nil:
+		k.leave(k.matchError(why), 0)
+	case k.joining != nil && k.joining.found:
+		k.leave(fmt.Errorf("%w (%w)", k.noPathError(), why), 0)
+	default:
+		k.leave(fmt.Errorf("%w (%w)", &dialer.Error{Outcomes: k.dialer.Outcomes()}, why), 0)
+	}
+}
+
+// release frees everything, once the last peer is gone.
+func (k *core) release() {
+	k.failure = k.leaving.cause
+	if k.failure == nil {
+		k.failure = closedError{}
+	}
+	k.room.inbox.notify(Event{Kind: RoomClosed, Err: closedError{k.leaving.cause}})
+	close(k.room.stopped)
+	k.room.dismiss()
+	for _, tunnel := range k.tunnels {
+		_ = tunnel.Close()
+	}
+	for server := range k.relays.keepers {
+		k.stopKeeper(server)
+	}
+	k.workers.Wait()
+	if k.network != nil {
+		k.network.Close()
+	}
+}

@@ -1,0 +1,175 @@
+package client
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/internal/invite"
+	"github.com/roomlink/roomlink/internal/membership"
+)
+
+const (
+	// noticeSpread is how much later than the grace period, counted from this
+	// player's loss of the host, another member may come to the same conclusion.
+	noticeSpread = 5 * time.Second
+	// claimInterval paces a host's calls to vanished members who are on its server.
+	claimInterval = 3 * time.Second
+	// rejoinTimeout bounds the move to the host that prevailed after a partition.
+	rejoinTimeout = 30 * time.Second
+)
+
+// succession is the state of changing hosts.
+type succession struct {
+	// chain proves to joiners that this player follows from their invite's host.
+	chain membership.Chain
+	// followBy is when a member gives up on a successor that has not taken over.
+	followBy time.Time
+	// followers have turned to this player before it lost the host itself.
+	followers map[PeerID]bool
+	// unconfirmed are a new host's members who have not followed it yet, with deadlines.
+	unconfirmed map[PeerID]time.Time
+	claimDue    time.Time
+}
+
+// claimNote tells a vanished member that the sender hosts the room. If the
+// receiver does too, one of them yields.
+type claimNote struct {
+	Alone bool `cbor:"1,keyasint,omitempty"`
+	Reply bool `cbor:"2,keyasint,omitempty"`
+}
+
+// skipHost turns from a lost host, or a lost successor, to the next in line.
+func (k *core) skipHost(vanished bool) {
+	if p := k.peers[k.state.Following]; p != nil {
+		k.part(p, Unreachable, nil)
+	}
+	if !k.state.Skip(vanished) {
+		k.leave(ErrHostLeft, closeTimeout)
+		return
+	}
+	next := k.state.Following
+	k.dialer.Follow(next)
+	k.publish()
+	if k.state.Hosting() {
+		k.takeOver()
+		return
+	}
+	k.followBy = k.now.Add(k.client.config.Grace + noticeSpread)
+	if pair := k.pairs[next]; pair != nil && pair.over {
+		k.skipHost(false)
+	} else if p := k.peers[next]; p != nil && p.source != nil {
+		k.sendFrame(p, frame{Follow: true})
+	}
+}
+
+func (k *core) takeOver() {
+	k.followBy, k.unconfirmed = time.Time{}, map[PeerID]time.Time{}
+	for _, member := range k.state.Roster.Members {
+		p, pair := k.peers[member.ID], k.pairs[member.ID]
+		switch {
+		case member.ID == k.self || k.followers[member.ID] && p != nil && p.source != nil:
+		case pair != nil && pair.over:
+			k.state.Drop(member.ID, false)
+		default:
+			k.unconfirmed[member.ID] = k.now.Add(k.client.config.Grace + noticeSpread)
+		}
+	}
+	for _, p := range k.peers {
+		p.chain, p.rosterSent = nil, 0
+	}
+	k.followers, k.mappingDue = nil, k.now
+	k.state.Describe(k.self, k.metadata)
+	k.rosterChanged()
+	k.notify(Event{Kind: HostChanged, Peer: k.self})
+}
+
+func (k *core) onFollow(p *peer) {
+	if k.state.Hosting() {
+		delete(k.unconfirmed, p.id)
+		p.rosterSent = 0 // It ignored those that came before it had lost the old host.
+		k.rosterChanged()
+		return
+	}
+	if k.followers == nil {
+		k.followers = map[PeerID]bool{}
+	}
+	for id := range k.followers {
+		if k.peers[id] == nil {
+			delete(k.followers, id)
+		}
+	}
+	k.followers[p.id] = true
+}
+
+func (k *core) tickSuccession(a *alarm) {
+	if !k.state.Hosting() {
+		if k.joining == nil && a.due(k.followBy) {
+			k.skipHost(true)
+		}
+		return
+	}
+	for id, deadline := range k.unconfirmed {
+		if !k.state.Roster.Has(id) {
+			delete(k.unconfirmed, id)
+		} else if a.due(deadline) {
+			k.state.Drop(id, true)
+			k.rosterChanged()
+			if p := k.peers[id]; p != nil && !p.joiner {
+				k.part(p, Lost, nil)
+			}
+		}
+	}
+	for _, absentee := range k.state.Roster.Lost {
+		if k.peers[absentee.ID] == nil && k.listed(absentee.ID) && (k.claimDue.IsZero() || a.due(k.claimDue)) {
+			k.claim(absentee.ID, nil, false)
+			defer func() { k.claimDue = k.now.Add(claimInterval); a.due(k.claimDue) }()
+		}
+	}
+}
+
+// claim tells a vanished member, who may be hosting too, that this player hosts.
+func (k *core) claim(rival PeerID, via session.Transport, reply bool) {
+	if _, vanished := k.state.Roster.Absentee(rival); k.state.Hosting() && (vanished || reply) {
+		claim := claimNote{Alone: len(k.state.Roster.Members) == 1, Reply: reply}
+		_ = k.send(rival, via, k.currentTicket().Code, note{Claim: &claim}.message())
+	}
+}
+
+func (k *core) onClaim(s signal, claim claimNote) {
+	switch {
+	case k.state.Yields(s.from, claim.Alone):
+		k.moveTo(s.from)
+	case !claim.Reply:
+		k.claim(s.from, s.via, true)
+	}
+}
+
+// moveTo leaves this side of a healed partition, and joins the other side's
+// host as a newcomer. The game keeps its Room.
+func (k *core) moveTo(host PeerID) {
+	k.log.Debug("moving to the host that prevailed", "host", host)
+	var code invite.Code
+	if !k.open() {
+		code = k.currentTicket().Code
+	}
+	for _, p := range k.peers {
+		if k.state.Hosting() {
+			k.dismissPeer(p, frame{Move: host}, Replaced)
+		} else {
+			k.part(p, Replaced, nil)
+		}
+	}
+	clear(k.pairs)
+	k.state, k.instance = membership.State{Self: k.self, Following: host}, rand.Uint64()
+	k.hosting, k.succession = hosting{}, succession{}
+	k.ticket.Code = code
+	k.dialer.Follow(host)
+	k.publish()
+	if err := k.seek(host, code); err != nil {
+		k.leave(err, 0)
+		return
+	}
+	k.joining.contacts, k.joining.deadline = []signal{{from: host}}, k.now.Add(rejoinTimeout)
+	k.joining.again.at = k.now
+}

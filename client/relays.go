@@ -1,0 +1,141 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/client/turn"
+	"github.com/roomlink/roomlink/internal/invite"
+)
+
+// maxInvitedSTUN keeps invites short.
+const maxInvitedSTUN = 2
+
+// relays is where a room's ICE servers come from.
+type relays struct {
+	// A token is fetched beside each dial, so that it is there when its server is
+	// selected. No other server's token is ever used.
+	keepers  map[session.Server]*turn.Keeper
+	selected session.Server
+	snapshot ice.Snapshot
+}
+
+// poster returns a function that has work run on the room's goroutine, once
+// for any number of calls before it gets there.
+func (k *core) poster(work func()) func() {
+	var waiting atomic.Bool
+	return func() {
+		if !waiting.Swap(true) {
+			k.post(func() {
+				waiting.Store(false)
+				work()
+			})
+		}
+	}
+}
+
+func (k *core) startKeeper(server session.Server) {
+	if k.relays.keepers == nil {
+		k.relays.keepers = map[session.Server]*turn.Keeper{}
+	}
+	if k.relays.keepers[server] == nil {
+		config := turn.Config{Server: server, Key: k.client.config.Key, Network: k.client.config.Network}
+		k.relays.keepers[server] = turn.Keep(config, k.poster(k.takeSnapshot))
+	}
+}
+
+func (k *core) stopKeeper(server session.Server) {
+	k.workers.Go(k.relays.keepers[server].Close)
+	delete(k.relays.keepers, server)
+}
+
+// selectServer takes the token of server from now on. Final says that the race is over.
+func (k *core) selectServer(server session.Server, final bool) {
+	k.relays.selected = server
+	for other, keeper := range k.relays.keepers {
+		if _, err := keeper.Token(); other != server && final {
+			k.stopKeeper(other)
+		} else if other == server && errors.Is(err, session.ErrUnreachable) {
+			keeper.Retry()
+		}
+	}
+	k.takeSnapshot()
+}
+
+func (k *core) token() (turn.Token, error) {
+	if keeper := k.relays.keepers[k.relays.selected]; keeper != nil {
+		return keeper.Token()
+	}
+	return turn.Token{}, errors.New("no signaling server supplies a TURN token")
+}
+
+// takeSnapshot starts a new generation of ICE servers, and hands it to every
+// link that still seeks a path.
+func (k *core) takeSnapshot() {
+	token, _ := k.token()
+	settings := k.client.config.ICE
+	// Each source has been checked on its way in.
+	snapshot, _ := ice.NewSnapshot(ice.Sources{Player: settings.Servers, Token: token.Servers(), Invite: k.ticket.STUN, RelayOnly: settings.RelayOnly})
+	if k.leaving != nil {
+		return
+	}
+	k.relays.snapshot = snapshot
+	k.publish()
+	if k.state.Hosting() {
+		k.network.Prepare(snapshot)
+	}
+	if k.joining != nil && k.joining.offer != nil {
+		k.joining.offer.link.Gather(snapshot, false)
+	}
+	for _, p := range k.peers {
+		if p.link != nil && (p.source == nil || !p.interruptedAt.IsZero() || p.link.Stats().Relayed) {
+			p.link.Gather(snapshot, false)
+		}
+	}
+}
+
+// noPathError adds to ErrNoPath why there was no relay, if there was none.
+func (k *core) noPathError() error {
+	err := k.network.RelayErr()
+	if !slices.ContainsFunc(k.relays.snapshot.Servers(), ice.Server.IsRelay) {
+		_, err = k.token()
+	}
+	if err == nil {
+		return ErrNoPath
+	}
+	return fmt.Errorf("%w (%w)", ErrNoPath, err)
+}
+
+// currentTicket returns the room's invite as it is now: the routes that this
+// player uses, without any secret of theirs, and the current host and code.
+func (k *core) currentTicket() invite.Invite {
+	ticket := invite.Invite{Room: k.ticket.Room, Host: k.state.Roster.Host, Code: k.ticket.Code}
+	if codes := k.state.Roster.Codes; len(codes) > 0 {
+		ticket.Code = codes[0]
+	}
+	add := func(routes []string, route string) []string {
+		if slices.Contains(routes, route) {
+			return routes
+		}
+		return append(routes, route)
+	}
+	for _, server := range k.servers {
+		ticket.Servers = add(ticket.Servers, server.String())
+	}
+	for _, addr := range slices.Concat(k.ticket.Bootstrap, k.gossipAddrs) {
+		ticket.Bootstrap = add(ticket.Bootstrap, addr)
+	}
+	// A TURN server answers STUN too, which spares a joiner the wait for its token.
+	for _, server := range k.relays.snapshot.Servers() {
+		address, transport, _ := strings.Cut(server.URL, "?transport=")
+		if scheme, host, _ := strings.Cut(address, ":"); scheme != "turns" && transport != "tcp" && len(ticket.STUN) < maxInvitedSTUN {
+			ticket.STUN = add(ticket.STUN, "stun:"+host)
+		}
+	}
+	return ticket
+}

@@ -1,0 +1,84 @@
+package client
+
+import (
+	"time"
+
+	"github.com/roomlink/roomlink/client/session"
+)
+
+// restartAfter is how long two steering peers look for a path with the
+// candidates that they exchange, before they also restart ICE. A restart gives
+// up the old path, which most interruptions would bring back by themselves.
+const restartAfter = 6 * time.Second
+
+// repairNote says that a link has stopped answering. The reply shows that
+// signaling works both ways.
+type repairNote struct {
+	Link uint64 `cbor:"1,keyasint"`
+	// Candidates are all of the sender's, since signals may have been lost.
+	Candidates []string `cbor:"2,keyasint,omitempty"`
+	Restart    bool     `cbor:"3,keyasint,omitempty"`
+	Reply      bool     `cbor:"4,keyasint,omitempty"`
+}
+
+func (k *core) setInterrupted(p *peer, interrupted bool) {
+	p.interruptedAt, p.repair = time.Time{}, backoff{}
+	if !interrupted {
+		k.notify(Event{Kind: PeerResumed, Peer: p.id})
+		return
+	}
+	p.interruptedAt = k.now
+	k.notify(Event{Kind: PeerInterrupted, Peer: p.id})
+	if k.leaving == nil {
+		k.dialer.Wake() // If this machine's address has changed, its socket is dead too.
+		k.attemptRepair(p)
+	}
+}
+
+func (k *core) attemptRepair(p *peer) {
+	// Signaling may come back at any moment of the grace period.
+	p.repair.wait = min(p.repair.wait, time.Second)
+	p.repair.advance(k.now)
+	p.link.Gather(k.relays.snapshot, true)
+	rested := k.now.Sub(p.restartedAt) >= restartAfter
+	if !p.link.Plain() {
+		_ = k.sendRepair(p, repairNote{Restart: rested && (!p.link.Steered() || k.now.Sub(p.interruptedAt) >= restartAfter)})
+	} else if p.link.Offerer() && rested && k.listed(p.id) {
+		k.restart(p)
+	}
+}
+
+func (k *core) sendRepair(p *peer, n repairNote) error {
+	n.Link, n.Candidates = p.link.ID(), p.link.Candidates()
+	return k.send(p.id, nil, p.code, note{Repair: &n}.message())
+}
+
+func (k *core) onRepair(from PeerID, n repairNote) {
+	p := k.peers[from]
+	if p == nil || p.source == nil || p.link.ID() != n.Link {
+		return
+	}
+	for _, candidate := range n.Candidates {
+		p.link.AddCandidate(session.ICECandidate{Candidate: candidate})
+	}
+	p.link.Gather(k.relays.snapshot, !n.Reply)
+	if n.Restart && p.link.Offerer() {
+		k.restart(p)
+	} else if !n.Reply {
+		_ = k.sendRepair(p, repairNote{Restart: n.Restart, Reply: true})
+	}
+	if n.Restart {
+		p.restartedAt = k.now
+	}
+}
+
+// restart has the offerer restart ICE on the current snapshot.
+func (k *core) restart(p *peer) {
+	p.restartedAt = k.now
+	p.link.Gather(k.relays.snapshot, false)
+	if err := p.link.Restart(); err != nil {
+		k.lose(p, Failed, err)
+		return
+	}
+	k.describe(p, nil)
+}

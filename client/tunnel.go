@@ -1,0 +1,138 @@
+package client
+
+import (
+	"errors"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/network"
+)
+
+// maxTunnelSignals holds a few signals from every member.
+const maxTunnelSignals = 8 * MaxPlayers
+
+// signalFrame carries a signed signal over a link.
+type signalFrame struct {
+	_ struct{} `cbor:",toarray"`
+	// To asks the receiver to pass the signal on. It is empty on the last hop.
+	To     PeerID
+	Signal []byte
+}
+
+// tunnel is a session.Transport through a room's own links, so that members
+// need no server to reach each other. A signal takes at most one hop between.
+type tunnel struct {
+	room    *Room
+	stack   network.Stack
+	signals chan session.Signal
+	closed  chan struct{}
+	closing sync.Once
+}
+
+func (k *core) tunnelFor(scope session.Scope) *tunnel {
+	if k.tunnels[scope] == nil {
+		k.tunnels[scope] = &tunnel{
+			room: k.room, stack: netguard.New(k.client.config.Network).Stack(),
+			signals: make(chan session.Signal, maxTunnelSignals), closed: make(chan struct{}),
+		}
+	}
+	return k.tunnels[scope]
+}
+
+func (*tunnel) String() string { return "room links" }
+
+// Now is the host's time, which members share whatever their own clocks say.
+func (t *tunnel) Now() time.Time { return t.stack.Now().Add(t.room.view.Load().clock) }
+
+// hop returns the link that leads to target: its own, else the host's, else any member's.
+func (t *tunnel) hop(target PeerID) (linkedPeer, bool) {
+	v := t.room.view.Load()
+	usable := func(p linkedPeer) bool { return p.source != nil && !p.interrupted && !p.link.Plain() }
+	if member, ok := v.roster.Member(target); !ok || member.Plain || v.closed != nil {
+		return linkedPeer{}, false
+	}
+	for _, id := range []PeerID{target, v.following} {
+		if usable(v.byID[id]) {
+			return v.byID[id], true
+		}
+	}
+	if i := slices.IndexFunc(v.linked, usable); i >= 0 && !v.roster.Rules.Star {
+		return v.linked[i], true
+	}
+	return linkedPeer{}, false
+}
+
+// Reach is Linked for a peer whose link works, or that has none yet. When a
+// link is interrupted the peer may have lost all of its links, so a server is
+// the better bet.
+func (t *tunnel) Reach(peer PeerID) session.Reach {
+	if _, ok := t.hop(peer); !ok {
+		return session.Unreachable
+	}
+	if t.room.view.Load().byID[peer].interrupted {
+		return session.Broadcast
+	}
+	return session.Linked
+}
+
+func (t *tunnel) Send(signal session.Signal) error {
+	hop, ok := t.hop(signal.Target)
+	if !ok || hop.link.Congested() {
+		return ErrOffline
+	}
+	encoded, err := wire.EncodeFrame(signal)
+	if err != nil {
+		return err
+	}
+	carried := signalFrame{Signal: encoded}
+	if hop.peer != signal.Target {
+		carried.To = signal.Target
+	}
+	hop.link.SendControl(encode(frame{Signal: &carried}))
+	return nil
+}
+
+func (t *tunnel) Receive() (session.Delivery, error) {
+	select {
+	case signal := <-t.signals:
+		return session.Delivery{Signal: &signal}, nil
+	case <-t.closed:
+		return session.Delivery{}, net.ErrClosed
+	}
+}
+
+func (t *tunnel) Close() error {
+	t.closing.Do(func() { close(t.closed) })
+	return nil
+}
+
+// onSignalFrame passes a signal on, or hands it to the session of its scope,
+// which verifies it.
+func (k *core) onSignalFrame(from *peer, carried signalFrame) error {
+	parsed, _ := wire.ParseFrame(carried.Signal)
+	signal, ok := parsed.(wire.Signal)
+	switch {
+	case !ok:
+		return errors.New("malformed signal")
+	case carried.To != "" && (signal.Signer != from.id || signal.Target != carried.To):
+		return errors.New("signal is in another peer's name")
+	case carried.To != "":
+		if next := k.peers[carried.To]; next != nil && next.source != nil && !next.link.Congested() {
+			if k.state.Hosting() && next.rosterSent != k.rosterVersion {
+				k.sendRosters() // The target answers only members that it knows of.
+			}
+			k.sendFrame(next, frame{Signal: &signalFrame{Signal: carried.Signal}})
+		}
+	case k.tunnels[signal.Scope] != nil:
+		select {
+		case k.tunnels[signal.Scope].signals <- signal:
+		default:
+		}
+	}
+	return nil
+}

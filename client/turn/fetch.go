@@ -1,0 +1,158 @@
+// Package turn fetches short-lived TURN credentials from a signaling server,
+// and keeps them fresh. Credentials stay in memory and out of logs and errors.
+package turn
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/network"
+)
+
+const (
+	maxReplyBytes = 32 << 10
+	fetchTimeout  = 5 * time.Second
+)
+
+// Why there is no token, beside session.ErrUnreachable, session.ErrRateLimited
+// and the errors of package network. Test for them with errors.Is.
+var (
+	ErrNotOffered = errors.New("server offers no TURN relay")
+	ErrRefused    = errors.New("server refused a TURN token")
+	ErrBadReply   = errors.New("server's TURN token is unusable")
+)
+
+// Config says whom to ask, and as whom.
+type Config struct {
+	Server  session.Server
+	Key     *identity.Key
+	Network network.Config
+}
+
+// Token is a set of TURN servers with their credentials. The zero Token is
+// empty. Printing or logging one shows no credential.
+type Token struct {
+	// Behind a pointer, so that no fmt verb reaches a credential.
+	servers *[]ice.Server
+	expires time.Time
+}
+
+// Servers returns a copy of the token's servers, or nil once it has expired.
+func (t Token) Servers() []ice.Server {
+	if t.servers == nil || !time.Now().Before(t.expires) {
+		return nil
+	}
+	return append([]ice.Server(nil), *t.servers...)
+}
+
+// Expires returns when the credentials stop opening new allocations.
+func (t Token) Expires() time.Time { return t.expires }
+
+func (t Token) String() string { return fmt.Sprintf("TURN token for %v", t.Servers()) }
+
+// Fetch asks the server's origin for a token, taking at most 5 s. If the server
+// refuses because this machine's clock is off, it asks once more by the
+// server's clock.
+func Fetch(ctx context.Context, config Config) (Token, error) {
+	if config.Key == nil {
+		return Token{}, errors.New("turn: Fetch needs a key")
+	}
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	guard, asked := netguard.New(config.Network), time.Now()
+	response, err := post(ctx, guard, config, guard.Stack().Now())
+	if err == nil && response.StatusCode == http.StatusForbidden {
+		if date, bad := http.ParseTime(response.Header.Get("Date")); bad == nil && date.Sub(guard.Stack().Now()).Abs() > wire.Freshness/2 {
+			_ = response.Body.Close()
+			response, err = post(ctx, guard, config, date)
+		}
+	}
+	if err != nil {
+		return Token{}, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	body, err := readReply(response)
+	if err != nil {
+		return Token{}, err
+	}
+	return parseToken(body, asked)
+}
+
+func post(ctx context.Context, guard netguard.Guard, config Config, now time.Time) (*http.Response, error) {
+	target := config.Server.Origin().JoinPath(wire.TURNRoom)
+	client, err := guard.HTTPClient(target)
+	if err != nil {
+		return nil, err
+	}
+	proof := wire.SignProof(config.Key, wire.TURNRoom, now, wire.NewNonce())
+	body := wire.EncodeTokenRequest(wire.TokenRequest{PeerID: config.Key.ID(), Proof: proof})
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	if err = netguard.WithoutURL(err); err != nil && !errors.Is(err, network.ErrForbidden) && !errors.Is(err, network.ErrPlaintext) {
+		err = fmt.Errorf("%w (%w)", session.ErrUnreachable, paste.PrintableError(err))
+	}
+	return response, err
+}
+
+func readReply(response *http.Response) ([]byte, error) {
+	switch status, encoding := response.StatusCode, response.Header.Get("Content-Encoding"); {
+	case status == http.StatusNotFound:
+		return nil, ErrNotOffered
+	case status == http.StatusTooManyRequests:
+		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+		return nil, &session.RateLimitError{RetryAfter: time.Duration(seconds) * time.Second}
+	case status/100 == 3:
+		return nil, fmt.Errorf("%w: it is a redirect, which is not followed", ErrBadReply)
+	case status != http.StatusOK:
+		return nil, fmt.Errorf("%w: HTTP %d %s", ErrRefused, status, http.StatusText(status))
+	case encoding != "" && encoding != "identity":
+		return nil, fmt.Errorf("%w: it is compressed, which was not asked for", ErrBadReply)
+	case response.ContentLength > maxReplyBytes:
+		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, maxReplyBytes)
+	}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: it is too slow or cut short (%w)", ErrBadReply, paste.PrintableError(err))
+	case len(body) > maxReplyBytes:
+		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, maxReplyBytes)
+	}
+	return body, nil
+}
+
+// parseToken counts the lifetime from when the token was asked for, on this
+// machine's clock, so that skew cannot stretch it.
+func parseToken(body []byte, asked time.Time) (Token, error) {
+	reply, err := wire.ParseTokenReply(body)
+	if err != nil {
+		return Token{}, fmt.Errorf("%w: %w", ErrBadReply, err)
+	}
+	var servers []ice.Server
+	for _, url := range reply.URLs {
+		// One URL of a kind that is not supported does not spoil the rest.
+		more := append(servers, ice.Server{URL: url, Username: reply.Username, Credential: reply.Credential})
+		if _, err = ice.NewSnapshot(ice.Sources{Token: more}); err == nil {
+			servers = more
+		}
+	}
+	if len(servers) == 0 {
+		return Token{}, fmt.Errorf("%w: %w", ErrBadReply, err)
+	}
+	return Token{servers: &servers, expires: asked.Add(time.Duration(reply.TTLSec) * time.Second)}, nil
+}

@@ -1,0 +1,141 @@
+package membership
+
+import (
+	"slices"
+
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/invite"
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// Refusal is why a joiner is turned away. It goes on the wire as it is.
+type Refusal string
+
+// The refusals.
+const (
+	Full        Refusal = "full"
+	Locked      Refusal = "locked"
+	Removed     Refusal = "removed"
+	CodeRetired Refusal = "invite-replaced"
+	Declined    Refusal = "declined"
+	GameVersion Refusal = "game-version"
+	Channels    Refusal = "channels"
+)
+
+// State is one peer's view of a room.
+type State struct {
+	Self identity.PeerID
+	// Roster is this peer's own while it hosts, else its host's latest.
+	Roster Roster
+	// Following is the host, or the member who should take over from a lost one.
+	Following identity.PeerID
+
+	reserved []Member          // admitted, but not linked yet
+	skipped  []identity.PeerID // the lost host, and successors who were lost too
+}
+
+// Found returns the state of a new room's host.
+func Found(host Member, rules Rules, metadata []byte, codes []invite.Code) State {
+	return State{Self: host.ID, Following: host.ID, Roster: Roster{
+		Host: host.ID, Members: []Member{host}, Arrivals: 1, Rules: rules, Metadata: metadata, Codes: codes,
+	}}
+}
+
+// Hosting reports whether this peer is the host.
+func (s *State) Hosting() bool { return s.Following == s.Self }
+
+// Reserve holds a seat for joiner until Seat or Release. A member who comes
+// again, as after a crash, gets its own seat back. Reserved seats count as
+// taken, so simultaneous joins cannot overfill the room.
+func (s *State) Reserve(joiner Member) (Member, Refusal) {
+	s.Release(joiner.ID)
+	r := s.Roster
+	current, returning := r.Member(joiner.ID)
+	_, vanished := r.Absentee(joiner.ID)
+	joiner.Seat = current.Seat
+	switch {
+	case slices.Contains(r.Removed, joiner.ID):
+		return Member{}, Removed
+	case len(r.Codes) > 0 && !slices.ContainsFunc(r.Codes, func(c invite.Code) bool { return c.ID == joiner.Code }):
+		return Member{}, CodeRetired
+	case r.Locked && !returning && !vanished:
+		return Member{}, Locked
+	}
+	taken := slices.Concat(r.Members, s.reserved)
+	for !returning && slices.ContainsFunc(taken, func(m Member) bool { return m.Seat == joiner.Seat }) {
+		joiner.Seat++
+	}
+	if joiner.Seat >= r.Rules.Seats {
+		return Member{}, Full
+	}
+	s.reserved = append(s.reserved, joiner)
+	return joiner, ""
+}
+
+// Release frees a reserved seat.
+func (s *State) Release(id identity.PeerID) {
+	s.reserved = without(s.reserved, func(m Member) bool { return m.ID == id })
+}
+
+// Seat makes a member of a joiner whose seat is reserved.
+func (s *State) Seat(joiner Member) {
+	s.Release(joiner.ID)
+	s.Drop(joiner.ID, false)
+	r := &s.Roster
+	joiner.Order, r.Arrivals = r.Arrivals, r.Arrivals+1
+	r.Members = with(r.Members, joiner, wire.MaxPeers)
+}
+
+// Drop takes a member off the roster. One who vanished is remembered.
+func (s *State) Drop(id identity.PeerID, vanished bool) {
+	r := &s.Roster
+	member, ok := r.Member(id)
+	r.Members = without(r.Members, func(m Member) bool { return m.ID == id })
+	if ok || !vanished {
+		r.Lost = without(r.Lost, func(a Absentee) bool { return a.ID == id })
+	}
+	if ok && vanished && !member.Plain {
+		r.Lost = with(r.Lost, Absentee{ID: id, Order: member.Order}, maxLost)
+	}
+}
+
+// Ban drops a peer and refuses its key from now on.
+func (s *State) Ban(id identity.PeerID) {
+	s.Release(id)
+	s.Drop(id, false)
+	s.Roster.Removed = with(s.Roster.Removed, id, maxRemoved)
+}
+
+// ReplaceCode retires the code with this id, if it is current, in favour of fresh.
+func (s *State) ReplaceCode(id uint32, fresh invite.Code) {
+	r := &s.Roster
+	if i := slices.IndexFunc(r.Codes, func(c invite.Code) bool { return c.ID == id }); i >= 0 {
+		r.Retired = with(r.Retired, r.Codes[i], maxRetired)
+		r.Codes = slices.Clone(r.Codes)
+		r.Codes[i] = fresh
+	}
+}
+
+// Describe sets a member's metadata.
+func (s *State) Describe(id identity.PeerID, metadata []byte) {
+	s.Roster.Members = slices.Clone(s.Roster.Members)
+	for i := range s.Roster.Members {
+		if member := &s.Roster.Members[i]; member.ID == id {
+			member.Metadata = metadata
+		}
+	}
+}
+
+// Pairing says whether this peer should have a link with member, and if so
+// whether it makes the offer. The later arrival offers, except that in a star
+// everyone offers to the host.
+func (s *State) Pairing(member Member) (linked, offers bool) {
+	self, _ := s.Roster.Member(s.Self)
+	switch {
+	case member.ID == s.Self || member.Plain:
+		return false, false
+	case s.Roster.Rules.Star:
+		return s.Hosting() || member.ID == s.Following, !s.Hosting()
+	}
+	return !slices.Contains(s.skipped, member.ID), self.Order > member.Order
+}

@@ -1,0 +1,66 @@
+package roomtest
+
+import (
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/roomlink/roomlink/server"
+)
+
+// manyConnections lifts the per-address limit, which tests would soon reach.
+const manyConnections = 1 << 30
+
+// Server is a signaling server on a machine of its own.
+type Server struct {
+	*Machine
+	// URL is what players are given.
+	URL string
+
+	world *World
+	mu    sync.Mutex
+	stop  func() // nil while stopped
+}
+
+func (w *World) newServer(name string) *Server {
+	s := &Server{Machine: w.Machine(MachineConfig{Name: name, IPv6: true}), URL: "ws://" + name + "/ws", world: w}
+	s.Start()
+	return s
+}
+
+// Start starts a stopped server, which remembers nothing of its last run.
+func (s *Server) Start() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stop != nil {
+		return
+	}
+	handler, err := server.New(server.Config{RateLimitPerMin: manyConnections, Now: s.host.Now})
+	if err != nil {
+		s.world.tb.Fatalf("roomtest: %v", err)
+	}
+	listener, err := s.Listen(":80")
+	if err != nil {
+		s.world.tb.Fatalf("roomtest: %v", err)
+	}
+	web := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = web.Serve(listener) })
+	s.stop = func() {
+		_ = web.Close()
+		_ = handler.Close()
+		serving.Wait()
+	}
+}
+
+// Stop stops the server, so that its connections close and new ones are refused.
+// For a server that goes silent instead, use SetOffline.
+func (s *Server) Stop() {
+	s.mu.Lock()
+	stop := s.stop
+	s.stop = nil
+	s.mu.Unlock()
+	if stop != nil {
+		stop()
+	}
+}
