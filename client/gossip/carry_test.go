@@ -53,8 +53,8 @@ func TestOnePeerGetsOnlyItsShareOfTopics(t *testing.T) {
 		if got := carried(hub); got != maxScopes {
 			w.Errorf("%d topics are carried, want %d", got, maxScopes)
 		}
-		room := wire.NewRoomID()
-		join(w, w.player(hub), room).call(join(w, w.player(hub), room))
+		room, a, b := wire.NewRoomID(), w.player(hub), w.player(hub)
+		join(w, a, room).call(join(w, b, room))
 		for _, topic := range topics {
 			topic.Cancel()
 		}

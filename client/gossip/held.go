@@ -75,7 +75,13 @@ func (n *Node) answer(stream p2pnet.Stream) error {
 	if err != nil {
 		return err
 	}
-	held, err := n.held(stream.Conn().RemotePeer(), wire.RoomID(query))
+	// A query can overtake its sender's subscription. An announcement that came in
+	// between would be neither in the answer nor forwarded.
+	asker := stream.Conn().RemotePeer()
+	ctx, cancel := context.WithTimeout(n.life, settle)
+	defer cancel()
+	_ = n.await(ctx, func() bool { return n.neighbour(asker).online() })
+	held, err := n.held(asker, wire.RoomID(query))
 	if err != nil {
 		return err
 	}

@@ -46,7 +46,9 @@ func TestAWholeNodesMemoryStaysFlat(t *testing.T) {
 	}
 	simulate(t, func(w world) {
 		hub := w.carrier()
-		stream, err := w.outsider(hub).host.NewStream(w.Context(), hub.host.ID(), pubsub.FloodSubID)
+		sender, connect := w.bareHost(nil, hub)
+		connect()
+		stream, err := sender.NewStream(w.Context(), hub.host.ID(), pubsub.FloodSubID)
 		check(w, err)
 		base := heap()
 		var sizes []float64
@@ -63,7 +65,7 @@ func TestAWholeNodesMemoryStaysFlat(t *testing.T) {
 		if slices.Max(sizes[12:]) > 1.2*slices.Max(sizes[:12]) {
 			w.Errorf("the heap kept growing: %.0f", sizes)
 		}
-		if got := len(list(w, hub)); got != roomtable.MaxClaims {
+		if got := locked(hub, func() int { return len(hub.publicRooms()) }); got != roomtable.MaxClaims {
 			w.Errorf("%d rooms are listed, want a full table", got)
 		}
 	})

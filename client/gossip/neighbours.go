@@ -167,11 +167,18 @@ func (n *Node) speaks(id peer.ID, wanted protocol.ID) bool {
 
 // lost forgets a neighbour's subscriptions at the moment that pubsub does.
 func (n *Node) lost(id peer.ID) {
+	var had []*pb.RPC_SubOpts
 	n.alter(id, func(nb *neighbour) {
+		if nb.rooms {
+			had = append(had, &pb.RPC_SubOpts{Subscribe: new(true), Topicid: new(n.root.RoomsTopic())})
+		}
+		for scope := range nb.scopes {
+			had = append(had, &pb.RPC_SubOpts{Subscribe: new(true), Topicid: new(n.root.ScopeTopic(scope))})
+		}
 		nb.open = false
 		n.forget(nb)
 	})
-	n.streams.forgotten(id)
+	n.streams.forgotten(id, had)
 }
 
 func (n *Node) forget(nb *neighbour) {

@@ -149,6 +149,20 @@ func TestAPlayerCrashesAndReturnsWithTheSameKey(t *testing.T) {
 	})
 }
 
+func TestSubscriptionsSurviveTheLossOfOneStream(t *testing.T) {
+	simulate(t, func(w world) {
+		hub, room := w.carrier(), wire.NewRoomID()
+		a, b := join(w, w.player(hub), room), join(w, w.player(hub), room)
+		a.call(b)
+		hub.streams.mu.Lock()
+		toB := hub.streams.outbound[b.node.host.ID()]
+		hub.streams.mu.Unlock()
+		check(w, toB.Reset())
+		w.pass(3 * rtt)
+		a.call(b)
+	})
+}
+
 func TestSevenPlayersJoinInOneMinute(t *testing.T) {
 	simulate(t, func(w world) {
 		hub, room := w.carrier(), wire.NewRoomID()
@@ -182,6 +196,7 @@ func TestEverySignalThatFitsTheBudgetArrives(t *testing.T) {
 	simulate(t, func(w world) {
 		hub, room := w.carrier(), wire.NewRoomID()
 		host, guest := hostRoom(w, w.player(hub), room), join(w, w.player(hub), room)
+		w.pass(rtt)
 		total := 0
 		for range 15 {
 			var err error

@@ -37,7 +37,7 @@ func (n *Node) startRouter() (err error) {
 		pubsub.WithMaxControlMessageSize(maxRPCBytes),
 		pubsub.WithPeerOutboundQueueSize(maxQueuedRPCs),
 		pubsub.WithSeenMessagesTTL(wire.Freshness), // Nonces catch what comes later.
-		pubsub.WithAppSpecificRpcInspector(n.screen),
+		pubsub.WithAppSpecificRpcInspector(n.inspect),
 		pubsub.WithDefaultValidator(n.validate, pubsub.WithValidatorInline(true)),
 		// One worker keeps messages in order, and a flood to one core.
 		pubsub.WithValidateWorkers(1),
@@ -49,6 +49,15 @@ func (n *Node) startRouter() (err error) {
 		return err
 	}
 	return n.setSubscribed(n.root.RoomsTopic(), true)
+}
+
+// inspect sees, and may change, each RPC before pubsub does anything with it.
+func (n *Node) inspect(from peer.ID, rpc *pubsub.RPC) error {
+	if kept := n.streams.recall(from); kept != nil {
+		rpc.Subscriptions = append(kept, rpc.Subscriptions...)
+	}
+	n.screen(from, rpc)
+	return nil
 }
 
 // scoring counts invalid messages and nothing else: not a shared address, which

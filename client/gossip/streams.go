@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"context"
+	"io"
 	"maps"
 	"net"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	pb "github.com/libp2p/go-libp2p-pubsub/pb"
 	"github.com/libp2p/go-libp2p/core/host"
 	p2pnet "github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -28,17 +30,47 @@ type streams struct {
 	mu       sync.Mutex
 	ended    bool
 	handlers []protocol.ID
-	inbound  map[peer.ID]p2pnet.Stream
-	outbound map[peer.ID]outboundStream
+	inbound  map[peer.ID]*inboundStream
+	outbound map[peer.ID]*outboundStream
+}
+
+// inboundStream outlives the stream in the other direction at times. When that
+// one ends, pubsub forgets the subscriptions that came over this one, and the
+// peer never repeats them. So they are kept, and put into its next RPC.
+type inboundStream struct {
+	p2pnet.Stream
+	released chan struct{}
+	admitted bool
+	kept     []*pb.RPC_SubOpts
 }
 
 type outboundStream struct {
 	p2pnet.Stream
 	forgotten chan struct{}
+	writing   sync.Mutex
+}
+
+// Write is called with one whole RPC at a time.
+func (out *outboundStream) Write(rpc []byte) (int, error) {
+	out.writing.Lock()
+	defer out.writing.Unlock()
+	return out.Stream.Write(rpc)
+}
+
+// nudge sends an empty RPC, into which the peer can put what it kept of ours.
+func (out *outboundStream) nudge() {
+	if out.Protocol() == pubsub.FloodSubID && out.writing.TryLock() {
+		defer out.writing.Unlock()
+		const emptyControl = "\x02\x1a\x00" // With its length first.
+		_ = out.SetWriteDeadline(time.Now().Add(handover))
+		if _, err := io.WriteString(out.Stream, emptyControl); err != nil {
+			_ = out.Reset()
+		}
+	}
 }
 
 func newStreams(h host.Host, floods func(peer.ID) bool) *streams {
-	return &streams{Host: h, floods: floods, inbound: map[peer.ID]p2pnet.Stream{}, outbound: map[peer.ID]outboundStream{}}
+	return &streams{Host: h, floods: floods, inbound: map[peer.ID]*inboundStream{}, outbound: map[peer.ID]*outboundStream{}}
 }
 
 // existing makes a stream use a connection that is already there, even a relayed one.
@@ -60,24 +92,38 @@ func (s *streams) NewStream(ctx context.Context, id peer.ID, protocols ...protoc
 		_ = stream.Reset()
 		return nil, net.ErrClosed
 	}
-	s.outbound[id] = outboundStream{stream, make(chan struct{})}
-	return stream, nil
+	s.outbound[id] = &outboundStream{Stream: stream, forgotten: make(chan struct{})}
+	return s.outbound[id], nil
 }
 
 // forgotten is called once pubsub has dropped all that it knew of a peer.
-func (s *streams) forgotten(id peer.ID) {
+func (s *streams) forgotten(id peer.ID, subscriptions []*pb.RPC_SubOpts) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if in := s.inbound[id]; in != nil && in.admitted && len(subscriptions) > 0 {
+		in.kept = subscriptions
+	}
 	if out, ok := s.outbound[id]; ok {
 		close(out.forgotten)
 		delete(s.outbound, id)
 	}
 }
 
+// recall returns, once, the subscriptions that pubsub forgot and that still hold.
+func (s *streams) recall(id peer.ID) (kept []*pb.RPC_SubOpts) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if in := s.inbound[id]; in != nil {
+		kept, in.kept = in.kept, nil
+	}
+	return kept
+}
+
 func (s *streams) SetStreamHandler(id protocol.ID, handle p2pnet.StreamHandler) {
 	s.register(id, func(stream p2pnet.Stream) {
-		defer s.release(stream)
-		if s.admit(stream) {
+		in := &inboundStream{Stream: stream, released: make(chan struct{})}
+		defer s.release(in)
+		if s.admit(in) {
 			handle(stream)
 		} else {
 			_ = stream.Reset()
@@ -93,38 +139,52 @@ func (s *streams) register(id protocol.ID, handle p2pnet.StreamHandler) {
 	s.Host.SetStreamHandler(id, handle)
 }
 
-// admit deals with a peer that is back, say after a crash, before we noticed it
-// leave. pubsub would go on writing to the dead connection, and on giving that up
-// would forget the subscriptions that came over the new one. So the old goes first.
-func (s *streams) admit(stream p2pnet.Stream) bool {
-	conn := stream.Conn()
+// admit lets pubsub finish with a peer's earlier streams first, or it would
+// forget the new one's subscriptions along with theirs. An earlier stream on
+// another connection means that the peer is back, say after a crash, before we
+// noticed it leave. pubsub would go on writing to that dead connection.
+func (s *streams) admit(in *inboundStream) bool {
+	conn := in.Conn()
 	s.mu.Lock()
 	old, out, ended := s.inbound[conn.RemotePeer()], s.outbound[conn.RemotePeer()], s.ended
-	s.inbound[conn.RemotePeer()] = stream
+	s.inbound[conn.RemotePeer()] = in
 	s.mu.Unlock()
 	if ended {
 		return false
 	}
-	if old != nil && old.Conn() != conn {
-		for _, stale := range []p2pnet.Stream{old, out.Stream} {
-			if stale != nil && stale.Conn() != conn {
-				_ = stale.Conn().Close()
+	if old != nil {
+		_ = old.Reset()
+		if old.Conn() != conn {
+			_ = old.Conn().Close()
+			if out != nil && out.Conn() != conn {
+				_ = out.Conn().Close()
 			}
 		}
+		awaitHandover(old.released)
 	}
-	if out.Stream != nil && out.Conn().IsClosed() {
-		select {
-		case <-out.forgotten:
-		case <-time.After(handover):
-		}
+	if out != nil && out.Conn().IsClosed() {
+		awaitHandover(out.forgotten)
+	} else if out != nil {
+		out.nudge()
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	in.admitted = true
 	return true
 }
 
-func (s *streams) release(stream p2pnet.Stream) {
+func awaitHandover(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-time.After(handover):
+	}
+}
+
+func (s *streams) release(in *inboundStream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if id := stream.Conn().RemotePeer(); s.inbound[id] == stream {
+	close(in.released)
+	if id := in.Conn().RemotePeer(); s.inbound[id] == in {
 		delete(s.inbound, id)
 	}
 }
@@ -153,7 +213,11 @@ func (s *streams) finish(ctx context.Context) {
 func (s *streams) Close() error {
 	s.mu.Lock()
 	s.ended = true
-	handlers, open := s.handlers, slices.Collect(maps.Values(s.inbound))
+	handlers := s.handlers
+	var open []p2pnet.Stream
+	for _, in := range s.inbound {
+		open = append(open, in.Stream)
+	}
 	for id, out := range s.outbound {
 		open = append(open, out.Stream)
 		close(out.forgotten)

@@ -21,10 +21,7 @@ const maxFramingBytes = 512
 // validate: by then pubsub has queued the message, checked a signature of its
 // own and remembered the id. What fails here costs its sender no score, and may
 // still arrive through another peer.
-func (n *Node) screen(from peer.ID, rpc *pubsub.RPC) error {
-	if len(rpc.Publish) == 0 {
-		return nil
-	}
+func (n *Node) screen(from peer.ID, rpc *pubsub.RPC) {
 	rooms, now := n.root.RoomsTopic(), time.Now()
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -34,7 +31,6 @@ func (n *Node) screen(from peer.ID, rpc *pubsub.RPC) error {
 		class := limit.Class{Signal: m.GetTopic() != rooms, Relayed: peer.ID(m.GetFrom()) != from}
 		return size > wire.MaxGossipBytes || framing > maxFramingBytes || !n.budget.Allow(string(from), class, size, now)
 	})
-	return nil
 }
 
 // validate makes the other checks, and delivers what passes. Only that is relayed.

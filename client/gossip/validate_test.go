@@ -23,29 +23,36 @@ var roomsTopic = wire.DefaultRoot.RoomsTopic()
 type outsider struct {
 	w      world
 	key    *identity.Key
-	host   *ownHost
 	pubsub *pubsub.PubSub
 	topics map[string]*pubsub.Topic
 	rooms  *pubsub.Subscription
 }
 
-func (w world) outsider(to *Node, setUp ...func(*ownHost)) *outsider {
-	settings, err := Config{Network: w.machine(simnet.Open)}.check()
+// bareHost returns a libp2p host that runs nothing, and a call that connects it.
+func (w world) bareHost(key *identity.Key, to *Node) (h *ownHost, connect func()) {
+	settings, err := Config{Key: key, Network: w.machine(simnet.Open)}.check()
 	check(w, err)
-	o, open := &outsider{w: w, key: settings.key, topics: map[string]*pubsub.Topic{}}, &gate{open: map[string]int{}}
-	o.host, err = newHost(&settings, open)
+	open := &gate{open: map[string]int{}}
+	h, err = newHost(&settings, open)
 	check(w, err)
-	w.Cleanup(func() { check(w, o.host.Close()) })
-	for _, f := range setUp {
-		f(o.host)
-	}
-	o.pubsub, err = pubsub.NewGossipSub(w.Context(), o.host, pubsub.WithFloodPublish(true), pubsub.WithPeerOutboundQueueSize(1<<14))
-	check(w, err)
-	o.rooms = o.subscribe(roomsTopic)
+	w.Cleanup(func() { check(w, h.Close()) })
 	peers, err := parsePeers(to.ListenAddrs())
 	check(w, err)
 	open.permit(peers[0].Addrs)
-	check(w, o.host.Connect(w.Context(), peers[0]))
+	return h, func() { check(w, h.Connect(w.Context(), peers[0])) }
+}
+
+func (w world) outsider(to *Node, setUp ...func(*ownHost)) *outsider {
+	o := &outsider{w: w, key: identity.Generate(), topics: map[string]*pubsub.Topic{}}
+	h, connect := w.bareHost(o.key, to)
+	for _, f := range setUp {
+		f(h)
+	}
+	var err error
+	o.pubsub, err = pubsub.NewGossipSub(w.Context(), h, pubsub.WithFloodPublish(true), pubsub.WithPeerOutboundQueueSize(1<<14))
+	check(w, err)
+	o.rooms = o.subscribe(roomsTopic)
+	connect()
 	w.pass(2 * time.Second)
 	return o
 }
