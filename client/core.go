@@ -234,13 +234,13 @@ func (k *core) notify(event Event) {
 	}
 }
 
-// backoff spaces the repeats of something: 1, 2, 4, 4… seconds apart.
+// backoff spaces the repeats of something: 1, 2, 2… seconds apart.
 type backoff struct {
 	at   time.Time // zero when off
 	wait time.Duration
 }
 
 func (b *backoff) advance(now time.Time) {
-	b.wait = min(max(2*b.wait, time.Second), 4*time.Second)
+	b.wait = min(max(2*b.wait, time.Second), 2*time.Second)
 	b.at = now.Add(b.wait)
 }

@@ -118,7 +118,7 @@ func (k *core) sendRosters() {
 		case p.link.Congested():
 			k.rosterDue = k.now.Add(10 * rosterInterval)
 		default:
-			if p.chain == nil && !k.open() {
+			if p.chain == nil {
 				p.chain = k.chain.Extend(k.client.config.Key, k.ticket.Room, p.id)
 			}
 			update.Chain, p.rosterSent = p.chain, k.rosterVersion

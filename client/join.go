@@ -15,7 +15,7 @@ import (
 )
 
 // maxContacts bounds the supposed hosts that a joiner keeps calling. The oldest makes way.
-const maxContacts = 16
+const maxContacts = 32
 
 // joining is the state of a player that seeks a host.
 type joining struct {
@@ -27,11 +27,17 @@ type joining struct {
 	// opening is that offer sealed for host, for the dialer to send early.
 	opening  atomic.Pointer[session.Message]
 	outgrown bool // the first opening lacks later candidates
-	contacts []signal
+	contacts []contact
 	again    backoff
 	found    bool
 	welcome  greeting
 	deadline time.Time // set when it is a room in use that joins anew
+}
+
+// contact is someone who may be host, or have succeeded it.
+type contact struct {
+	from, host PeerID
+	via        session.Transport // nil for the best route
 }
 
 func (k *core) beginJoining() error {
@@ -88,18 +94,18 @@ func (k *core) onContact(event dialer.Event) {
 	if event.Chosen && (k.relays.selected == session.Server{} || event.Peer == j.host) {
 		k.selectServer(event.Server, false)
 	}
-	contact := signal{from: event.Peer, via: event.Via}
-	j.contacts = slices.DeleteFunc(j.contacts, func(other signal) bool { return other == contact })
-	j.contacts = append(j.contacts[max(0, len(j.contacts)-maxContacts+1):], contact)
+	added := contact{from: event.Peer, host: event.Host, via: event.Via}
+	j.contacts = slices.DeleteFunc(j.contacts, func(other contact) bool { return other.from == added.from && other.via == added.via })
+	j.contacts = append(j.contacts[max(0, len(j.contacts)-maxContacts+1):], added)
 	if !event.Opened || j.outgrown {
-		k.call(contact)
+		k.call(added)
 	}
 	j.again = backoff{}
 	j.again.advance(k.now)
 }
 
 // call asks a supposed host to let this player in.
-func (k *core) call(contact signal) {
+func (k *core) call(contact contact) {
 	j := k.joining
 	if contact.via != nil && contact.via.Reach(contact.from) == session.Unreachable {
 		return
@@ -136,8 +142,9 @@ func (k *core) mayHost(from PeerID, chain membership.Chain) bool {
 	case j.found:
 		return from == k.state.Following
 	default:
-		// With no host named, the dialer passes only signals of the roster's first.
-		return j.host == "" || chain.Proves(k.ticket.Room, j.host, from)
+		return from == j.host || slices.ContainsFunc(j.contacts, func(c contact) bool {
+			return c.from == from && chain.Proves(k.ticket.Room, c.host, from)
+		})
 	}
 }
 
@@ -162,7 +169,7 @@ func (k *core) onHostOffer(s signal, offer link.Description) {
 	if k.joining == nil && s.from == k.state.Following {
 		k.joining = &joining{host: s.from}
 	}
-	if !k.mayHost(s.from, nil) {
+	if !k.mayHost(s.from, greetingIn(offer).Chain) {
 		return
 	}
 	if refusal := k.mismatch(offer); refusal != "" {

@@ -170,6 +170,6 @@ func (k *core) moveTo(host PeerID) {
 		k.leave(err, 0)
 		return
 	}
-	k.joining.contacts, k.joining.deadline = []signal{{from: host}}, k.now.Add(rejoinTimeout)
+	k.joining.contacts, k.joining.deadline = []contact{{from: host, host: host}}, k.now.Add(rejoinTimeout)
 	k.joining.again.at = k.now
 }

@@ -36,8 +36,6 @@ func (k *core) setInterrupted(p *peer, interrupted bool) {
 }
 
 func (k *core) attemptRepair(p *peer) {
-	// Signaling may come back at any moment of the grace period.
-	p.repair.wait = min(p.repair.wait, time.Second)
 	p.repair.advance(k.now)
 	p.link.Gather(k.relays.snapshot, true)
 	rested := k.now.Sub(p.restartedAt) >= restartAfter

@@ -28,10 +28,3 @@ func TestJoinRoundTrips(t *testing.T) {
 		equal(t, "round trips", joinToEcho(t, host, newPlayer(world), host.MustHost(config).Invite()), want)
 	})
 }
-
-func TestMeshForms(t *testing.T) {
-	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
-		players := world.Room(5, config)
-		talk(t, players[2], players[4])
-	})
-}

@@ -1,6 +1,7 @@
 package dialer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func (d *driver) consider(announcement Announcement) {
 			_ = d.topic.Attend(host)
 		}
 		if !d.search.found && host != d.search.host && announcement.GossipSignaling {
-			d.emit(Event{Kind: Contact, Via: d.topic, Peer: host})
+			d.emit(Event{Kind: Contact, Via: d.topic, Peer: host, Host: cmp.Or(d.search.host, host)})
 		}
 	}
 	endpoint, err := session.ParseServer(announcement.Endpoint)

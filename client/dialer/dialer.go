@@ -56,8 +56,9 @@ type EventKind int
 const (
 	// Dialing says that Server is being tried.
 	Dialing EventKind = iota + 1
-	// Contact says that Peer may be the host, on Via. Opened says that the
-	// Opening message has gone that way. It comes only before Found.
+	// Contact says that Peer may be the host, on Via. If Peer is not Host, it has
+	// to prove that it has succeeded Host. Opened says that the Opening message
+	// has gone that way. It comes only before Found.
 	Contact
 	// Rival tells a host that Peer announces the same room, on Via.
 	Rival
@@ -87,6 +88,7 @@ type Event struct {
 	Chosen  bool
 	Via     session.Transport
 	Peer    identity.PeerID
+	Host    identity.PeerID
 	Opened  bool
 	Message session.Message
 	Roster  []identity.PeerID

@@ -20,6 +20,9 @@ const (
 	maxAnnouncedHosts   = 16
 	// gossipCheckInterval paces the check for gossip peers while no server is up.
 	gossipCheckInterval = time.Second
+	// hostProbeInterval has a host notice a socket that was cut in silence, and be
+	// back, before a joiner gives up on it.
+	hostProbeInterval = 4 * time.Second
 	// handoverTime is how long the first route may take to open, or a new host to
 	// appear on a working server, before that counts as being offline.
 	handoverTime = 2 * time.Second
@@ -40,6 +43,7 @@ type driver struct {
 	announcers   []identity.PeerID // who has announced this room
 	offline      bool
 	lastLoss     error
+	probeAt      time.Time
 	lostAt       time.Time
 }
 
@@ -73,7 +77,7 @@ func (d *driver) begin(now time.Time) {
 	d.lostAt = now
 	if d.topic != nil && d.config.Host != "" && !d.search.hosting() {
 		// An invite names the host, so there is no announcement to wait for.
-		d.emit(Event{Kind: Contact, Via: d.topic, Peer: d.config.Host})
+		d.emit(Event{Kind: Contact, Via: d.topic, Peer: d.config.Host, Host: d.config.Host})
 	}
 	// With gossip, a host's room exists whether or not a server takes it.
 	d.search.found = d.search.hosting() && d.topic != nil
@@ -133,6 +137,13 @@ func (d *driver) rearm(timer *time.Timer) {
 	if d.topic != nil && d.search.settled == noRoute && (!ok || wait > gossipCheckInterval) {
 		wait, ok = gossipCheckInterval, true
 	}
+	if d.search.hosting() && d.search.settled != noRoute {
+		if !time.Now().Before(d.probeAt) {
+			d.servers[d.search.settled].socket.Probe()
+			d.probeAt = time.Now().Add(hostProbeInterval)
+		}
+		wait, ok = time.Until(d.probeAt), true
+	}
 	if ok {
 		timer.Reset(wait)
 	} else {
@@ -190,9 +201,11 @@ func (d *driver) perform(actions []action) {
 			d.drop(server)
 			continue
 		case contact:
-			event.Kind, event.Via, event.Peer, event.Opened = Contact, server.socket, action.peer, server.opened && action.peer == d.config.Host
+			event.Kind, event.Via, event.Peer, event.Host = Contact, server.socket, action.peer, action.host
+			event.Opened = server.opened && action.peer == d.config.Host
 		case settle:
 			event.Kind, event.Via = ServerUp, server.socket
+			d.probeAt = time.Now().Add(hostProbeInterval)
 			d.clock.pin(server.socket)
 			d.announce()
 		case lose:

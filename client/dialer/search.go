@@ -27,7 +27,11 @@ const (
 	// rateLimitWait applies when a server's 429 names no time.
 	rateLimitWait = 10 * time.Second
 	// Members leave a server that lacks their host, so a successor is near the front.
-	maxSupposedSuccessors = 3
+	likelySuccessors = 3
+	// A host that has crashed stays in the roster for a while. After hostPatience
+	// without its answer, a joiner calls further.
+	hostPatience       = 3 * time.Second
+	possibleSuccessors = 12
 )
 
 var (
@@ -58,6 +62,7 @@ type route struct {
 	attachedAt time.Time
 	roster     []identity.PeerID
 	contacts   []identity.PeerID // the supposed hosts here, before the room is found
+	presumed   identity.PeerID   // whom the contacts are, or have succeeded
 	outcome    error
 }
 
@@ -66,17 +71,17 @@ type actionKind int
 const (
 	dial    actionKind = iota // start one dial of the route
 	drop                      // cancel its dial or close its socket; nothing more is heard of it
-	contact                   // peer may be the host on the route
+	contact                   // peer may be host, or its successor, on the route
 	settle                    // the route now carries the room
 	lose                      // the settled route is gone, for err
 	giveUp                    // the search has ended, for err or for its outcomes
 )
 
 type action struct {
-	kind  actionKind
-	route int
-	peer  identity.PeerID
-	err   error
+	kind       actionKind
+	route      int
+	peer, host identity.PeerID
+	err        error
 }
 
 const noRoute = -1
@@ -140,10 +145,15 @@ func (s *search) wake(now time.Time) {
 	s.begin(now)
 }
 
+// timed reports whether r.due is in force.
+func (s *search) timed(r route) bool {
+	return r.state == waiting || r.state == attached && len(r.contacts) > 0 && !s.found && !r.due.IsZero()
+}
+
 // deadline returns when tick next has work.
 func (s *search) deadline() (next time.Time, ok bool) {
 	for _, r := range s.routes {
-		if r.state == waiting && (!ok || r.due.Before(next)) {
+		if s.timed(r) && (!ok || r.due.Before(next)) {
 			next, ok = r.due, true
 		}
 	}
@@ -152,7 +162,11 @@ func (s *search) deadline() (next time.Time, ok bool) {
 
 func (s *search) tick(now time.Time) (actions []action) {
 	for i := range s.routes {
-		if r := &s.routes[i]; r.state == waiting && !r.due.After(now) {
+		switch r := &s.routes[i]; {
+		case !s.timed(*r) || r.due.After(now):
+		case r.state == attached:
+			actions = append(actions, s.suppose(i, now)...)
+		default:
 			r.state, r.started = dialing, true
 			if r.failures == 0 {
 				r.outcome = errNoAnswer
@@ -185,25 +199,27 @@ func (s *search) sawRoster(i int, roster []identity.PeerID, now time.Time) []act
 	return s.settleOn(i, now)
 }
 
-// suppose contacts whoever on route i may be the host: the one expected, the
-// first in an open room, or the first few if they may have succeeded the host.
+// suppose contacts whoever on route i may be the host: the one expected, or the
+// first in an open room. If that one is absent or silent, it also contacts those
+// who may have succeeded it.
 func (s *search) suppose(i int, now time.Time) (actions []action) {
 	r := &s.routes[i]
+	host, successors := s.host, 0
+	if host == "" && len(r.roster) > 0 {
+		host = r.roster[0]
+	}
 	var supposed []identity.PeerID
 	r.outcome = ErrHostSilent
-	if slices.Contains(r.roster, s.host) {
-		supposed = append(supposed, s.host)
-	} else if s.host != "" {
-		r.outcome = ErrRoomNotFound
+	if host != s.self && slices.Contains(r.roster, host) {
+		supposed = append(supposed, host)
+	} else if r.outcome = ErrRoomNotFound; !s.open {
+		successors = likelySuccessors
 	}
-	first := 0
-	if s.host == "" {
-		first = 1
-	} else if !s.open && len(r.roster) > 0 && r.roster[0] != s.host {
-		first = maxSupposedSuccessors
+	if len(supposed)+successors > 0 && !now.Before(r.attachedAt.Add(hostPatience)) {
+		successors = possibleSuccessors
 	}
-	for _, peer := range r.roster[:min(first, len(r.roster))] {
-		if peer != s.self && peer != s.host {
+	for _, peer := range r.roster[:min(successors, len(r.roster))] {
+		if peer != s.self && peer != host {
 			supposed = append(supposed, peer)
 		}
 	}
@@ -211,11 +227,14 @@ func (s *search) suppose(i int, now time.Time) (actions []action) {
 		return s.failed(i, ErrRoomNotFound, now)
 	}
 	for _, peer := range supposed {
-		if !slices.Contains(r.contacts, peer) {
-			actions = append(actions, action{kind: contact, route: i, peer: peer})
+		if !slices.Contains(r.contacts, peer) || host != r.presumed {
+			actions = append(actions, action{kind: contact, route: i, peer: peer, host: host})
 		}
 	}
-	r.contacts = supposed
+	r.contacts, r.presumed, r.due = supposed, host, time.Time{}
+	if successors < possibleSuccessors {
+		r.due = r.attachedAt.Add(hostPatience)
+	}
 	return actions
 }
 

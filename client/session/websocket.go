@@ -22,9 +22,9 @@ const (
 	// outboxFrames holds a few signals for every peer of a full room.
 	outboxFrames = 8 * wire.MaxPeers
 	// Pings keep proxies from cutting an idle socket, and find one cut in silence.
-	pingInterval = 10 * time.Second
+	pingInterval = 15 * time.Second
 	pongTimeout  = 5 * time.Second
-	probeTimeout = 2 * time.Second
+	probeTimeout = 3 * time.Second
 	writeTimeout = 10 * time.Second
 	// flushTimeout bounds how long Close tries to send what is queued.
 	flushTimeout = 250 * time.Millisecond

@@ -84,7 +84,7 @@ func (l *Link) acceptLane(channel *webrtc.DataChannel) {
 
 func (l *Link) watchLane(lane *lane, channel *webrtc.DataChannel) {
 	lane.claimed.Store(true)
-	channel.SetBufferedAmountLowThreshold(lane.inFlightLimit() / 2)
+	channel.SetBufferedAmountLowThreshold(maxInFlight / 2)
 	channel.OnBufferedAmountLow(l.wakeWriter)
 	onOpen(channel, func(stream stream, err error) {
 		if err != nil {

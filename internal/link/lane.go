@@ -29,6 +29,11 @@ const (
 	messageOverhead = 64
 	// maxUnreliableQueue bounds an unreliable channel's unsent messages.
 	maxUnreliableQueue = 1 << 20
+	// maxInFlight bounds what pion holds for a reliable lane, sent or not. It is
+	// pion's own receive window.
+	maxInFlight = 1 << 20
+	// minCongestionWindow is SCTP's first window, and so always worth handing over.
+	minCongestionWindow = 4380
 	// staleAfter is when an unsent unreliable message is worth less than its successors.
 	staleAfter = 100 * time.Millisecond
 )
@@ -69,14 +74,6 @@ type lane struct {
 	unread   atomic.Int64  // cost received and not yet credited
 	consumed atomic.Int64  // of which the game has read this much
 	credited chan struct{} // wakes a plain link's reader
-}
-
-// inFlightLimit bounds what pion holds for the lane, in flight or waiting.
-func (l *lane) inFlightLimit() uint64 {
-	if l.channel.Unreliable {
-		return 256 << 10
-	}
-	return 1 << 20
 }
 
 // block is one SCTP message in the making. The writer takes a block as soon as

@@ -98,6 +98,9 @@ func (p *paths) stats() Stats {
 
 func (*paths) close(pc *webrtc.PeerConnection) { _ = pc.Close() }
 
+// congestionWindow is hidden from a page, whose buffered amount counts only what is unsent.
+func congestionWindow(*webrtc.PeerConnection) uint64 { return 0 }
+
 // browserStream gives a browser's channel the reads of a detached one.
 type browserStream struct {
 	channel  *webrtc.DataChannel

@@ -152,6 +152,10 @@ func (p *paths) close(pc *webrtc.PeerConnection) {
 	_ = p.flow.Close()
 }
 
+func congestionWindow(pc *webrtc.PeerConnection) uint64 {
+	return uint64(pc.SCTP().Stats().CongestionWindow)
+}
+
 func onOpen(channel *webrtc.DataChannel, opened func(stream, error)) {
 	channel.OnOpen(func() { opened(channel.Detach()) })
 }

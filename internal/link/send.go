@@ -125,7 +125,7 @@ func (l *Link) take(lane *lane) *block {
 	if lane.channel.Unreliable {
 		l.dropped += lane.shed()
 	}
-	if lane.blocks.Len() == 0 || lane.stream == nil || lane.data.BufferedAmount() >= lane.inFlightLimit() {
+	if lane.blocks.Len() == 0 || lane.stream == nil || !l.pionHasRoom(lane) {
 		return nil
 	}
 	b := lane.pop()
@@ -134,6 +134,19 @@ func (l *Link) take(lane *lane) *block {
 		l.regain(lane, b.cost) // No credit will come for it.
 	}
 	return b
+}
+
+// pionHasRoom reports whether lane may hand pion another block, and otherwise
+// has the writer woken when it may. pion never drops what it has not sent yet,
+// so an unreliable lane gives it no more than can leave at once.
+func (l *Link) pionHasRoom(lane *lane) bool {
+	held, limit := lane.data.BufferedAmount(), uint64(maxInFlight)
+	if lane.channel.Unreliable && held >= minCongestionWindow {
+		limit = max(congestionWindow(l.pc), minCongestionWindow)
+		lane.data.SetBufferedAmountLowThreshold(limit - 1)
+		held = lane.data.BufferedAmount()
+	}
+	return held < limit
 }
 
 // finishLeaving says goodbye once every reliable lane is empty, and reports whether it has.

@@ -1,0 +1,106 @@
+package client_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/roomlink/roomlink/client"
+	"github.com/roomlink/roomlink/roomtest"
+)
+
+func TestHostMigration(t *testing.T) {
+	for _, star := range []bool{false, true} {
+		for _, crash := range []bool{false, true} {
+			t.Run(fmt.Sprintf("star=%t,crash=%t", star, crash), func(t *testing.T) {
+				inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+					config.Star = star
+					players := world.Room(5, config)
+					original := players[0].Room.Invite()
+					for range 2 {
+						old := players[0]
+						players = players[1:]
+						limit := 3 * time.Second
+						if crash {
+							old.SetOffline(true)
+							limit += 20 * time.Second
+						} else {
+							must(t, old.Room.Leave(t.Context()))
+						}
+						for _, player := range players {
+							events := drain(player.Room, limit)
+							equal(t, "changes of host", count(events, client.HostChanged), 1)
+							equal(t, "links lost", count(events, client.PeerLeft), 1)
+							limit = time.Millisecond
+						}
+						agree(t, players[0], players...)
+						talk(t, players[0], players[2])
+					}
+					admit(t, players[0], newPlayer(world), original)
+				})
+			})
+		}
+	}
+}
+
+func TestHostAndSuccessorDieTogether(t *testing.T) {
+	for _, star := range []bool{false, true} {
+		inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+			players := world.Room(4, client.RoomConfig{Star: star})
+			time.Sleep(time.Second)
+			players[0].SetOffline(true)
+			players[1].SetOffline(true)
+			equal(t, "new host", players[3].Await(client.HostChanged).Peer, players[2].ID())
+			time.Sleep(time.Second)
+			agree(t, players[2], players[2:]...)
+		})
+	}
+}
+
+// split cuts every player of one side off from every player of the other.
+func split(world *roomtest.World, left, right []*roomtest.Player) (heal func()) {
+	var heals []func()
+	for _, a := range left {
+		for _, b := range right {
+			heals = append(heals, world.Partition(a.Machine, b.Machine))
+		}
+	}
+	return func() {
+		for _, heal := range heals {
+			heal()
+		}
+	}
+}
+
+func TestPartitionHeals(t *testing.T) {
+	for name, test := range map[string]struct{ cut, prevails int }{"halves": {2, 0}, "host alone": {1, 1}, "member alone": {3, 0}} {
+		t.Run(name, func(t *testing.T) {
+			inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+				players := world.Room(4, config)
+				time.Sleep(time.Second)
+				left, right := players[:test.cut], players[test.cut:]
+				world.Servers[0].Stop()
+				heal := split(world, left, right)
+				time.Sleep(time.Minute)
+				agree(t, left[0], left...)
+				agree(t, right[0], right...)
+				heal()
+				world.Servers[0].Start()
+				time.Sleep(30 * time.Second)
+				agree(t, players[test.prevails], players...)
+				talk(t, players[0], players[3])
+			})
+		})
+	}
+}
+
+func TestSuccessorCannotTakeMembersWhoReachTheHost(t *testing.T) {
+	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+		players := world.Room(4, config)
+		time.Sleep(time.Second)
+		world.Partition(players[0].Machine, players[1].Machine)
+		equal(t, "changes of host", count(drain(players[2].Room, 2*time.Minute), client.HostChanged), 0)
+		agree(t, players[0], players[0], players[2], players[3])
+		wantError(t, players[1].Await(client.RoomClosed).Err, client.ErrNoPath)
+	})
+}
