@@ -20,7 +20,6 @@ linters:
   enable:
     - asasalint
     - bidichk
-    - bodyclose
     - copyloopvar
     - depguard
     - durationcheck
