@@ -31,7 +31,9 @@ type joining struct {
 	again    backoff
 	found    bool
 	welcome  greeting
-	deadline time.Time // set when it is a room in use that joins anew
+	// These are set when it is a room in use that joins anew.
+	deadline time.Time
+	retreat  *retreat
 }
 
 // contact is someone who may be host, or have succeeded it.
@@ -122,7 +124,7 @@ func (k *core) tickJoining(a *alarm) {
 	switch {
 	case j == nil || j.found:
 	case a.due(j.deadline):
-		k.leave(fmt.Errorf("the room went on under another host, who is out of reach: %w", ErrHostLeft), 0)
+		k.hostAlone(j.retreat)
 	case a.due(j.again.at):
 		j.again.advance(k.now)
 		if j.offer != nil {
@@ -167,7 +169,7 @@ func (k *core) onHostAnswer(s signal, answer link.Description) {
 // offers again, and the new link replaces the old.
 func (k *core) onHostOffer(s signal, offer link.Description) {
 	if k.joining == nil && s.from == k.state.Following {
-		k.joining = &joining{host: s.from}
+		k.joining = &joining{host: s.from, retreat: &retreat{k.state.Roster, k.chain}}
 	}
 	if !k.mayHost(s.from, greetingIn(offer).Chain) {
 		return
@@ -211,6 +213,10 @@ func (k *core) finishJoining(host *peer) {
 }
 
 func (k *core) joinFailed(err error) {
+	if former := k.joining.retreat; former != nil {
+		k.hostAlone(former)
+		return
+	}
 	if err != nil {
 		err = fmt.Errorf("link to the host: %w", err)
 	}

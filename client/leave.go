@@ -15,6 +15,9 @@ var errUnconfirmed = errors.New("did not confirm the last messages")
 type leaving struct {
 	cause    error // nil if the game asked
 	deadline time.Time
+	// hangUpAt lets members hear a host's goodbye before they miss it on their
+	// server, which they would then leave. It is zero once done.
+	hangUpAt time.Time
 }
 
 // leave starts to end the room, or shortens the wait of one that is ending.
@@ -28,7 +31,10 @@ func (k *core) leave(cause error, patience time.Duration) {
 	if k.state.Hosting() && !k.rosterDue.IsZero() {
 		k.sendRosters() // The successor must know of every member.
 	}
-	k.leaving = &leaving{cause: cause, deadline: k.now.Add(patience)}
+	k.leaving = &leaving{cause: cause, deadline: k.now.Add(patience), hangUpAt: k.now}
+	if k.state.Hosting() {
+		k.leaving.hangUpAt = k.now.Add(closeTimeout)
+	}
 	k.publish()
 	k.stopJoining()
 	for _, p := range k.peers {
@@ -38,12 +44,20 @@ func (k *core) leave(cause error, patience time.Duration) {
 			p.link.Leave()
 		}
 	}
-	if k.dialer != nil {
+}
+
+// hangUp leaves the servers and gossip.
+func (k *core) hangUp() {
+	if k.dialer != nil && !k.leaving.hangUpAt.IsZero() {
+		k.leaving.hangUpAt = time.Time{}
 		k.workers.Go(func() { _ = k.dialer.Close() })
 	}
 }
 
 func (k *core) tickLeaving(a *alarm) {
+	if a.due(k.leaving.hangUpAt) {
+		k.hangUp()
+	}
 	if a.due(k.leaving.deadline) {
 		for _, p := range k.peers {
 			k.finishLeaving(p, link.State{})
@@ -78,6 +92,7 @@ func (k *core) abandon(why error) {
 
 // release frees everything, once the last peer is gone.
 func (k *core) release() {
+	k.hangUp()
 	k.failure = k.leaving.cause
 	if k.failure == nil {
 		k.failure = closedError{}

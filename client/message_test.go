@@ -167,22 +167,19 @@ func TestUnreadUnreliableMessagesDropTheOldest(t *testing.T) {
 func TestLateUnreliableMessagesAreDroppedAndCounted(t *testing.T) {
 	inWorld(t, roomtest.Config{Bandwidth: 400_000}, func(t *testing.T, world *roomtest.World) {
 		players := world.Room(2, client.RoomConfig{})
-		var sentAt []time.Time
-		for n := range 1000 { // Twice what the link carries.
-			sentAt = append(sentAt, time.Now())
+		start := time.Now()
+		for n := range 500 { // Ten seconds' worth of this link.
 			must(t, players[0].Room.Broadcast(client.Unreliable, numbered(n, 1000)))
-			time.Sleep(10 * time.Millisecond)
 		}
+		time.Sleep(200 * time.Millisecond)
+		must(t, players[0].Room.Broadcast(client.Unreliable, numbered(500, 1000)))
 		events := drain(players[1].Room, time.Minute)
-		var worst time.Duration
-		for _, event := range events {
-			if event.Kind == client.Message {
-				worst = max(worst, event.At.Sub(sentAt[numberOf(event.Data)]))
-			}
-		}
+		last := events[len(events)-1]
+		equal(t, "last message", numberOf(last.Data), 500)
 		peer, _ := players[0].Room.Peer(players[1].ID())
-		if arrived := count(events, client.Message); worst > time.Second || peer.DroppedSends < 300 || arrived < 300 {
-			t.Fatalf("%d arrived, the latest after %v, and %d were dropped", arrived, worst, peer.DroppedSends)
+		equal(t, "arrived and dropped", count(events, client.Message)+int(peer.DroppedSends), 501)
+		if took := last.At.Sub(start); took > 500*time.Millisecond {
+			t.Fatalf("the fresh message waited behind stale ones, until %v", took)
 		}
 	})
 }

@@ -1,23 +1,14 @@
 package client
 
 import (
-	"math/rand/v2"
 	"time"
 
-	"github.com/roomlink/roomlink/client/session"
-	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/membership"
 )
 
-const (
-	// noticeSpread is how much later than the grace period, counted from this
-	// player's loss of the host, another member may come to the same conclusion.
-	noticeSpread = 5 * time.Second
-	// claimInterval paces a host's calls to vanished members who are on its server.
-	claimInterval = 3 * time.Second
-	// rejoinTimeout bounds the move to the host that prevailed after a partition.
-	rejoinTimeout = 30 * time.Second
-)
+// noticeSpread is how much later than the grace period, counted from this
+// player's loss of the host, another member may come to the same conclusion.
+const noticeSpread = 5 * time.Second
 
 // succession is the state of changing hosts.
 type succession struct {
@@ -29,14 +20,8 @@ type succession struct {
 	followers map[PeerID]bool
 	// unconfirmed are a new host's members who have not followed it yet, with deadlines.
 	unconfirmed map[PeerID]time.Time
-	claimDue    time.Time
-}
-
-// claimNote tells a vanished member that the sender hosts the room. If the
-// receiver does too, one of them yields.
-type claimNote struct {
-	Alone bool `cbor:"1,keyasint,omitempty"`
-	Reply bool `cbor:"2,keyasint,omitempty"`
+	// claimDue and regroupDue pace a host's search for the other side of a partition.
+	claimDue, regroupDue time.Time
 }
 
 // skipHost turns from a lost host, or a lost successor, to the next in line.
@@ -120,56 +105,4 @@ func (k *core) tickSuccession(a *alarm) {
 			}
 		}
 	}
-	for _, absentee := range k.state.Roster.Lost {
-		if k.peers[absentee.ID] == nil && k.listed(absentee.ID) && (k.claimDue.IsZero() || a.due(k.claimDue)) {
-			k.claim(absentee.ID, nil, false)
-			defer func() { k.claimDue = k.now.Add(claimInterval); a.due(k.claimDue) }()
-		}
-	}
-}
-
-// claim tells a vanished member, who may be hosting too, that this player hosts.
-func (k *core) claim(rival PeerID, via session.Transport, reply bool) {
-	if _, vanished := k.state.Roster.Absentee(rival); k.state.Hosting() && (vanished || reply) {
-		claim := claimNote{Alone: len(k.state.Roster.Members) == 1, Reply: reply}
-		_ = k.send(rival, via, k.currentTicket().Code, note{Claim: &claim}.message())
-	}
-}
-
-func (k *core) onClaim(s signal, claim claimNote) {
-	switch {
-	case k.state.Yields(s.from, claim.Alone):
-		k.moveTo(s.from)
-	case !claim.Reply:
-		k.claim(s.from, s.via, true)
-	}
-}
-
-// moveTo leaves this side of a healed partition, and joins the other side's
-// host as a newcomer. The game keeps its Room.
-func (k *core) moveTo(host PeerID) {
-	k.log.Debug("moving to the host that prevailed", "host", host)
-	var code invite.Code
-	if !k.open() {
-		code = k.currentTicket().Code
-	}
-	for _, p := range k.peers {
-		if k.state.Hosting() {
-			k.dismissPeer(p, frame{Move: host}, Replaced)
-		} else {
-			k.part(p, Replaced, nil)
-		}
-	}
-	clear(k.pairs)
-	k.state, k.instance = membership.State{Self: k.self, Following: host}, rand.Uint64()
-	k.hosting, k.succession = hosting{}, succession{}
-	k.ticket.Code = code
-	k.dialer.Follow(host)
-	k.publish()
-	if err := k.seek(host, code); err != nil {
-		k.leave(err, 0)
-		return
-	}
-	k.joining.contacts, k.joining.deadline = []contact{{from: host, host: host}}, k.now.Add(rejoinTimeout)
-	k.joining.again.at = k.now
 }

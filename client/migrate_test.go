@@ -79,13 +79,11 @@ func TestPartitionHeals(t *testing.T) {
 				players := world.Room(4, config)
 				time.Sleep(time.Second)
 				left, right := players[:test.cut], players[test.cut:]
-				world.Servers[0].Stop()
 				heal := split(world, left, right)
 				time.Sleep(time.Minute)
 				agree(t, left[0], left...)
 				agree(t, right[0], right...)
 				heal()
-				world.Servers[0].Start()
 				time.Sleep(30 * time.Second)
 				agree(t, players[test.prevails], players...)
 				talk(t, players[0], players[3])
@@ -98,9 +96,12 @@ func TestSuccessorCannotTakeMembersWhoReachTheHost(t *testing.T) {
 	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
 		players := world.Room(4, config)
 		time.Sleep(time.Second)
-		world.Partition(players[0].Machine, players[1].Machine)
+		heal := world.Partition(players[0].Machine, players[1].Machine)
 		equal(t, "changes of host", count(drain(players[2].Room, 2*time.Minute), client.HostChanged), 0)
 		agree(t, players[0], players[0], players[2], players[3])
-		wantError(t, players[1].Await(client.RoomClosed).Err, client.ErrNoPath)
+		agree(t, players[1], players[1])
+		heal()
+		time.Sleep(30 * time.Second)
+		agree(t, players[0], players...)
 	})
 }

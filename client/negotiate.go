@@ -30,6 +30,8 @@ type greeting struct {
 	HostSeat     int              `cbor:"4,keyasint,omitempty"`
 	RoomMetadata []byte           `cbor:"5,keyasint,omitempty"`
 	Chain        membership.Chain `cbor:"6,keyasint,omitempty"`
+	// Scout marks a link between rival hosts, which carries nothing.
+	Scout bool `cbor:"7,keyasint,omitempty"`
 }
 
 // greetingIn returns a description's greeting. A plain peer's, or a malformed
@@ -127,6 +129,8 @@ func (k *core) onOffer(s signal, offer link.Description) {
 	case k.open() && !k.state.Hosting() && (offer.Hello == nil || greetingIn(offer).Admits):
 		k.onHostOffer(s, offer)
 	case offer.Hello == nil:
+	case greetingIn(offer).Scout:
+		k.scout(s, &offer)
 	case s.code.ID != 0:
 		k.onJoinerOffer(s, offer)
 	default:

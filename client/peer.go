@@ -34,6 +34,8 @@ type peer struct {
 	relisted     bool // a plain peer has registered again, and may want a new link
 	chain        membership.Chain
 	rosterSent   uint64
+	// scouting says that the peer is a rival host, and no part of the room.
+	scouting bool
 
 	interruptedAt time.Time
 	repair        backoff
@@ -75,7 +77,9 @@ func (k *core) onLink(p *peer) {
 		}
 	}
 	state := p.link.State()
-	if state.Open && p.source == nil {
+	if state.Open && p.scouting {
+		k.onScoutOpen(p)
+	} else if state.Open && p.source == nil {
 		k.onOpen(p)
 	}
 	for k.peers[p.id] == p {
@@ -167,6 +171,8 @@ func (k *core) lose(p *peer, cause Cause, err error) {
 	k.log.Debug("link ended", "peer", p.id, "cause", cause, "err", err)
 	member := k.state.Roster.Has(p.id)
 	switch {
+	case p.scouting:
+		k.forget(p)
 	case k.joining != nil:
 		k.forget(p)
 		k.joinFailed(err)

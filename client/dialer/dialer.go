@@ -175,6 +175,10 @@ func (d *Dialer) Attach(transport session.Transport) error { return d.session.At
 // the foreground. A live connection is checked, and a lost one sought at once.
 func (d *Dialer) Wake() { d.do((*driver).wake) }
 
+// Regroup has a host try once each server that it prefers to its present one,
+// and move to the first that works. Rival hosts of one room meet that way.
+func (d *Dialer) Regroup() { d.do(func(driver *driver) { driver.search.regroup(time.Now()) }) }
+
 // Announce publishes the room over gossip, and keeps its endpoint current.
 // Without gossip it does nothing.
 func (d *Dialer) Announce(announcement Announcement) {

@@ -145,6 +145,16 @@ func (s *search) wake(now time.Time) {
 	s.begin(now)
 }
 
+// regroup schedules one dial of each route ahead of a host's settled one.
+func (s *search) regroup(now time.Time) {
+	for i := 0; i < s.settled && s.hosting(); i++ {
+		if r := &s.routes[i]; r.state == resting {
+			r.state, r.due = waiting, now
+			now = now.Add(headStart)
+		}
+	}
+}
+
 // timed reports whether r.due is in force.
 func (s *search) timed(r route) bool {
 	return r.state == waiting || r.state == attached && len(r.contacts) > 0 && !s.found && !r.due.IsZero()
@@ -317,6 +327,9 @@ func (s *search) failed(i int, err error, now time.Time) []action {
 		r.failures++
 		s.begin(now.Add(delay))
 		return actions
+	}
+	if s.settled != noRoute {
+		return actions // It was a try at regrouping.
 	}
 	s.retry(r, err, now)
 	s.hasten(now)

@@ -56,9 +56,10 @@ func (s *State) Reserve(joiner Member) (Member, Refusal) {
 	switch {
 	case slices.Contains(r.Removed, joiner.ID):
 		return Member{}, Removed
+	case returning || vanished: // Its key is known, so a lock or a new code is not meant for it.
 	case len(r.Codes) > 0 && !slices.ContainsFunc(r.Codes, func(c invite.Code) bool { return c.ID == joiner.Code }):
 		return Member{}, CodeRetired
-	case r.Locked && !returning && !vanished:
+	case r.Locked:
 		return Member{}, Locked
 	}
 	taken := slices.Concat(r.Members, s.reserved)

@@ -54,6 +54,20 @@ func (s *State) Skip(vanished bool) bool {
 	return true
 }
 
+// Alone returns the state of a member that has lost everyone else in roster.
+func Alone(self identity.PeerID, instance uint64, roster Roster) State {
+	s := State{Self: self, Following: self, Roster: roster}
+	for _, member := range roster.Members {
+		if member.ID != self {
+			s.Drop(member.ID, true)
+		}
+	}
+	member, _ := roster.Member(self)
+	member.ID, member.Instance = self, instance
+	s.Roster.Host, s.Roster.Members = self, []Member{member}
+	return s
+}
+
 // Yields decides between this host and a rival that hosts the same room after
 // a partition. The senior prevails, unless only the junior has anyone with it.
 // Seniority comes from this peer's own records, so a rival cannot claim it.
