@@ -65,19 +65,24 @@ func (p *Peer) addLink(peer identity.PeerID) (*link, error) {
 }
 
 func (l *link) adopt(channel *webrtc.DataChannel) {
-	label := channel.Label()
+	label, deliver := channel.Label(), l.owner.config.OnMessage
+	if deliver == nil {
+		deliver = l.owner.inbox.put
+	}
 	channel.OnOpen(func() { l.noteOpen(channel) })
 	channel.OnMessage(func(message webrtc.DataChannelMessage) {
 		if l.owner.config.Echo {
 			_ = channel.Send(message.Data) // It fails only on a closed channel, which ends the link.
 			return
 		}
-		select { // One channel may deliver before the other is open.
-		case <-l.opened:
-		case <-l.ended:
+		if !l.isOpen() { // One channel may deliver before the other is open.
+			select {
+			case <-l.opened:
+			case <-l.ended:
+			}
 		}
 		if l.isOpen() {
-			l.owner.inbox.put(Event{Kind: Message, Peer: l.peer, Label: label, Data: message.Data})
+			deliver(Event{Kind: Message, Peer: l.peer, Label: label, Data: message.Data})
 		}
 	})
 	if label == Reliable {
@@ -93,7 +98,13 @@ func (l *link) noteOpen(channel *webrtc.DataChannel) {
 	if p.links[l.peer] == l && !l.isOpen() && l.channels[Reliable] != nil && l.channels[Unreliable] != nil {
 		p.inbox.put(Event{Kind: Joined, Peer: l.peer})
 		close(l.opened)
-		p.settleJoin(nil)
+		l.settleJoin(nil)
+	}
+}
+
+func (l *link) settleJoin(outcome error) {
+	if l.peer == l.owner.host {
+		l.owner.settleJoin(outcome)
 	}
 }
 
@@ -119,7 +130,7 @@ func (l *link) endLocked(cause error) {
 	}
 	delete(p.links, l.peer)
 	close(l.ended)
-	p.settleJoin(cause)
+	l.settleJoin(cause)
 	// Closing waits for pion's callbacks, which is where most links end. It
 	// also puts Left behind the last message.
 	p.running.Go(func() {

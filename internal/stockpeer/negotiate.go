@@ -26,7 +26,7 @@ func (p *Peer) serve() {
 		}
 		switch frame := frame.(type) {
 		case wire.PeerJoined:
-			if p.host == p.ID() {
+			if p.host == p.ID() || p.config.Mesh {
 				p.invite(frame.Peer)
 			}
 		case wire.PeerLeft:
@@ -54,7 +54,7 @@ func (p *Peer) invite(peer identity.PeerID) {
 func (p *Peer) handleSignal(from identity.PeerID, message wire.Message) {
 	l := p.link(from)
 	if l == nil {
-		if from != p.host {
+		if from != p.host && (!p.config.Mesh || message.Type != wire.Offer) {
 			return
 		}
 		var err error

@@ -57,6 +57,11 @@ type Config struct {
 	FetchToken bool
 	// Echo returns each message to its sender instead of reporting it.
 	Echo bool
+	// OnMessage, if set, takes each message on pion's goroutine, instead of Next.
+	OnMessage func(Event)
+	// Mesh has each member offer to every later one, as the host does. All of a
+	// room's peers need the same setting.
+	Mesh bool
 }
 
 // Peer is one member of a room. It is safe for concurrent use.
@@ -69,7 +74,7 @@ type Peer struct {
 	inbox     *inbox
 	running   sync.WaitGroup
 
-	// joined gets the outcome of the first link, for Join.
+	// joined gets the outcome of the link to the host, for Join.
 	joined chan error
 
 	mu     sync.Mutex

@@ -79,6 +79,20 @@ func TestChannelsAndEvents(t *testing.T) {
 	})
 }
 
+func TestMesh(t *testing.T) {
+	simulate(t, func(t *testing.T, w world) {
+		heard := make(chan Event, 1)
+		start(t, Host, w.place(simnet.Open, Config{Mesh: true}))
+		second := start(t, Join, w.place(simnet.Open, Config{Mesh: true, OnMessage: func(event Event) { heard <- event }}))
+		third := start(t, Join, w.place(simnet.Open, Config{Mesh: true}))
+		time.Sleep(time.Second)
+		check(t, third.Send(second.ID(), Reliable, []byte("hello")))
+		if event := <-heard; event.Peer != third.ID() || string(event.Data) != "hello" {
+			t.Errorf("got %+v", event)
+		}
+	})
+}
+
 func TestBothEndsCloseAtOnce(t *testing.T) {
 	simulate(t, func(t *testing.T, w world) {
 		w.SetConditions(simnet.Config{})
