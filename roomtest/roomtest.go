@@ -51,6 +51,9 @@ type Config struct {
 
 	// Servers is the number of signaling servers. Zero means one.
 	Servers int
+	// TURN has each server offer STUN, and a TURN relay over UDP and TCP. Without
+	// it, players behind NATs may find no path to each other.
+	TURN bool
 }
 
 func (c Config) conditions() simnet.Config {

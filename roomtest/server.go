@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/server"
+	"github.com/roomlink/roomlink/server/relay"
 )
 
 // manyConnections lifts the per-address limit, which tests would soon reach.
@@ -17,13 +18,15 @@ type Server struct {
 	// URL is what players are given.
 	URL string
 
+	name  string
 	world *World
 	mu    sync.Mutex
-	stop  func() // nil while stopped
+	stop  func()        // nil while stopped
+	relay *relay.Server // of the latest run; nil without Config.TURN
 }
 
 func (w *World) newServer(name string) *Server {
-	s := &Server{Machine: w.Machine(MachineConfig{Name: name, IPv6: true}), URL: "ws://" + name + "/ws", world: w}
+	s := &Server{Machine: w.Machine(MachineConfig{Name: name, IPv6: true}), URL: "ws://" + name + "/ws", name: name, world: w}
 	s.Start()
 	return s
 }
@@ -35,7 +38,9 @@ func (s *Server) Start() {
 	if s.stop != nil {
 		return
 	}
-	handler, err := server.New(server.Config{RateLimitPerMin: manyConnections, Now: s.host.Now})
+	config := server.Config{RateLimitPerMin: manyConnections, Now: s.host.Now}
+	stopRelay := s.startRelay(&config)
+	handler, err := server.New(config)
 	if err != nil {
 		s.world.tb.Fatalf("roomtest: %v", err)
 	}
@@ -49,6 +54,7 @@ func (s *Server) Start() {
 	s.stop = func() {
 		_ = web.Close()
 		_ = handler.Close()
+		stopRelay()
 		serving.Wait()
 	}
 }

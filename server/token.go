@@ -1,11 +1,7 @@
 package server
 
 import (
-	"crypto/hmac"
-	"crypto/sha1" //nolint:gosec // TURN's REST credentials are defined as HMAC-SHA1.
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"net/netip"
@@ -14,6 +10,7 @@ import (
 
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/turnauth"
 )
 
 const (
@@ -25,7 +22,7 @@ const (
 
 // tokenIssuer serves /turn-token, with a rate limit and nonces of its own.
 type tokenIssuer struct {
-	secret   []byte
+	secret   string
 	urls     []string
 	now      func() time.Time
 	requests *rateLimit
@@ -36,7 +33,7 @@ type tokenIssuer struct {
 
 func newTokenIssuer(config Config) *tokenIssuer {
 	return &tokenIssuer{
-		secret:   []byte(config.TURNSecret),
+		secret:   config.TURNSecret,
 		urls:     config.TURNURLs,
 		now:      config.Now,
 		requests: newRateLimit(config.RateLimitPerMin),
@@ -56,7 +53,7 @@ func (t *tokenIssuer) serve(w http.ResponseWriter, r *http.Request, from netip.P
 		header.Set("Access-Control-Allow-Headers", "Content-Type")
 		header.Set("Access-Control-Max-Age", "86400")
 		w.WriteHeader(http.StatusNoContent)
-	case r.Method != http.MethodPost || len(t.secret) == 0 || len(t.urls) == 0:
+	case r.Method != http.MethodPost || t.secret == "" || len(t.urls) == 0:
 		w.WriteHeader(http.StatusNotFound)
 	default:
 		if request, status := readTokenRequest(w, r); status != http.StatusOK {
@@ -106,13 +103,11 @@ func (t *tokenIssuer) answer(w http.ResponseWriter, request wire.TokenRequest, f
 
 // issue returns the credentials that coturn's use-auth-secret accepts.
 func (t *tokenIssuer) issue(peer identity.PeerID, now time.Time) wire.TokenReply {
-	username := fmt.Sprintf("%d:%s", now.Add(tokenTTL).Unix(), peer)
-	mac := hmac.New(sha1.New, t.secret)
-	mac.Write([]byte(username))
+	username := turnauth.Username(string(peer), now.Add(tokenTTL))
 	return wire.TokenReply{
 		URLs:       t.urls,
 		Username:   username,
-		Credential: base64.StdEncoding.EncodeToString(mac.Sum(nil)),
+		Credential: turnauth.Credential(t.secret, username),
 		TTLSec:     int(tokenTTL / time.Second),
 	}
 }

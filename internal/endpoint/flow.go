@@ -77,6 +77,9 @@ func (f *Flow) SetLocal(local Credentials) {
 	e.byUfrag[local.Ufrag] = f
 	e.mu.Unlock()
 	f.local, f.remote, f.movingTo = local, Credentials{}, nil
+	if f.selector.current != nil {
+		f.tickBy(time.Now()) // A restart that is never answered is an interruption.
+	}
 	f.selector.restart(time.Now())
 }
 

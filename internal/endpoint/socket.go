@@ -1,9 +1,7 @@
 package endpoint
 
 import (
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"net/netip"
 	"slices"
@@ -11,6 +9,7 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/portrange"
 )
 
 const (
@@ -150,23 +149,18 @@ func (e *Endpoint) rebind() {
 
 // listen opens a socket for addr, or for its whole family, within the port range.
 func (e *Endpoint) listen(addr netip.Addr) (*socket, error) {
-	family, wildcard := "udp4", netip.IPv4Unspecified()
-	if addr.Is6() {
-		family, wildcard = "udp6", netip.IPv6Unspecified()
+	switch {
+	case e.bindsEachAddr():
+	case addr.Is4():
+		addr = netip.IPv4Unspecified()
+	default:
+		addr = netip.IPv6Unspecified()
 	}
-	if !e.bindsEachAddr() {
-		addr = wildcard
+	conn, err := portrange.Listen(e.life, e.config.Guard.Stack(), addr, e.config.PortMin, e.config.PortMax)
+	if err != nil {
+		return nil, err
 	}
-	span := int(e.config.PortMax-e.config.PortMin) + 1
-	err := errors.ErrUnsupported
-	for i, start := 0, rand.IntN(span); i < span; i++ {
-		port := e.config.PortMin + uint16((start+i)%span)
-		var conn net.PacketConn
-		if conn, err = e.config.Guard.Stack().ListenPacket(e.life, family, netip.AddrPortFrom(addr, port).String()); err == nil {
-			return newSocket(conn, addr), nil
-		}
-	}
-	return nil, fmt.Errorf("open a UDP port in the range %d-%d: %w", e.config.PortMin, e.config.PortMax, err)
+	return newSocket(conn, addr), nil
 }
 
 // socket is a packet connection that takes netip addresses.
