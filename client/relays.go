@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -86,16 +87,20 @@ func (k *core) takeSnapshot() {
 	}
 	k.relays.snapshot = snapshot
 	k.publish()
-	if k.state.Hosting() {
-		k.network.Prepare(snapshot)
-	}
 	if k.joining != nil && k.joining.offer != nil {
 		k.joining.offer.link.Gather(snapshot, false)
 	}
+	relayed := false
 	for _, p := range k.peers {
-		if p.link != nil && (p.source == nil || !p.interruptedAt.IsZero() || p.link.Stats().Relayed) {
+		if p.link == nil {
+			continue
+		}
+		if relayed = relayed || p.link.Stats().Relayed; p.source == nil || !p.interruptedAt.IsZero() {
 			p.link.Gather(snapshot, false)
 		}
+	}
+	if relayed || k.state.Hosting() {
+		k.network.Prepare(snapshot)
 	}
 }
 
@@ -114,7 +119,7 @@ func (k *core) noPathError() error {
 // currentTicket returns the room's invite as it is now: the routes that this
 // player uses, without any secret of theirs, and the current host and code.
 func (k *core) currentTicket() invite.Invite {
-	ticket := invite.Invite{Room: k.ticket.Room, Host: k.state.Roster.Host, Code: k.ticket.Code}
+	ticket := invite.Invite{Room: k.ticket.Room, Host: cmp.Or(k.state.Roster.Host, k.state.Following), Code: k.ticket.Code}
 	if codes := k.state.Roster.Codes; len(codes) > 0 {
 		ticket.Code = codes[0]
 	}

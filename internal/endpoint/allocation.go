@@ -1,66 +1,62 @@
 package endpoint
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
+	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
-	"sync"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/pion/stun/v4"
-	"github.com/pion/turn/v5"
 
 	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/internal/endpoint/turnconn"
 	"github.com/roomlink/roomlink/internal/netguard"
-	"github.com/roomlink/roomlink/internal/pionlog"
+	"github.com/roomlink/roomlink/internal/paste"
 )
 
-const (
-	relayQueuePackets = 1024
-	maxPermissions    = 1024
-	// maxAwaitingPermission bounds the packets held for an address while the
-	// server is asked to let it in.
-	maxAwaitingPermission = 8
-	turnFirstRetry        = 100 * time.Millisecond
-	aliveTimeout          = 2 * time.Second
-	releaseTimeout        = 100 * time.Millisecond
-)
+// relayHeadStart is each TURN URL's lead over the next.
+const relayHeadStart = 200 * time.Millisecond
 
 // allocation is one relayed address on one TURN server.
 type allocation struct {
-	addr    netip.AddrPort
-	control net.PacketConn // to the server
-	client  *turn.Client
-	relayed net.PacketConn
-	outbox  chan datagram
-	used    atomic.Bool
-	broken  chan struct{} // closed when control fails
-	closed  chan struct{}
-	workers sync.WaitGroup
-
-	mu          sync.Mutex
-	permissions map[netip.Addr]*permission
+	*turnconn.Conn
+	used atomic.Bool
 }
 
-type datagram struct {
-	packet []byte
-	to     netip.AddrPort
+func (a *allocation) send(packet []byte, to netip.AddrPort) {
+	// A relay on a public address cannot reach a private one.
+	if relayed := a.Addr().Addr(); to.Addr().Is4() == relayed.Is4() && netguard.Classify(to.Addr()) >= netguard.Classify(relayed) {
+		a.used.Store(true)
+		a.Send(packet, to)
+	}
 }
 
-type permission struct {
-	granted  bool
-	deniedAt time.Time
-	awaiting []datagram
+// allocateFirst races the servers: those over UDP, then TCP, then TLS.
+func (e *Endpoint) allocateFirst(ctx context.Context) (*allocation, error) {
+	cost := func(server ice.Server) int {
+		return strings.Count(server.URL, "transport=tcp") + 2*strings.Count(server.URL, "turns:")
+	}
+	servers := slices.SortedStableFunc(slices.Values(e.relayServers()), func(a, b ice.Server) int { return cost(a) - cost(b) })
+	errs := make([]error, len(servers))
+	won, err := netguard.Race(ctx, len(servers), relayHeadStart, func(ctx context.Context, i int) (*allocation, error) {
+		allocation, err := e.allocate(ctx, servers[i])
+		if err != nil {
+			errs[i] = fmt.Errorf("%v: %w", servers[i], paste.PrintableError(err))
+			e.setRelayErr(errs[i]) // The others may stay silent for longer than a join waits.
+		}
+		return allocation, err
+	})
+	if err != nil {
+		return nil, errors.Join(errs...)
+	}
+	return won, nil
 }
 
-// allocate asks for an IPv4 address, which the most peers can reach, unless a
-// server on IPv6 has none to give.
 func (e *Endpoint) allocate(ctx context.Context, server ice.Server) (*allocation, error) {
 	uri, err := stun.ParseURI(server.URL)
 	if err != nil {
@@ -70,205 +66,78 @@ func (e *Endpoint) allocate(ctx context.Context, server ice.Server) (*allocation
 	if err != nil {
 		return nil, err
 	}
+	// The first address's error is the one reported, so it should be one that can work.
+	slices.SortStableFunc(addrs, func(a, b netip.Addr) int { return e.unreachable(a) - e.unreachable(b) })
 	return netguard.Race(ctx, len(addrs), relayHeadStart, func(ctx context.Context, i int) (*allocation, error) {
-		at := netip.AddrPortFrom(addrs[i], uint16(uri.Port))
-		allocation, err := e.allocateAt(ctx, server, uri, at, turn.RequestedAddressFamilyIPv4)
-		if err != nil && ctx.Err() == nil && at.Addr().Is6() {
-			return e.allocateAt(ctx, server, uri, at, turn.RequestedAddressFamilyIPv6)
-		}
-		return allocation, err
-	})
-}
-
-func (e *Endpoint) allocateAt(ctx context.Context, server ice.Server, uri *stun.URI, at netip.AddrPort, family turn.RequestedAddressFamily) (*allocation, error) {
-	control, err := e.connect(ctx, uri, at)
-	if err != nil {
-		return nil, err
-	}
-	client, err := turn.NewClient(&turn.ClientConfig{
-		TURNServerAddr: at.String(), Conn: control, Username: server.Username, Password: server.Credential,
-		RTO: turnFirstRetry, RequestedAddressFamily: family,
-		Net: noNetwork{}, LoggerFactory: pionlog.Factory(e.config.Log),
-	})
-	if err != nil {
-		return nil, errors.Join(err, control.Close())
-	}
-	a := &allocation{
-		control: control, client: client, outbox: make(chan datagram, relayQueuePackets),
-		broken: make(chan struct{}), closed: make(chan struct{}), permissions: map[netip.Addr]*permission{},
-	}
-	a.workers.Go(func() { a.readControl(at, uri.Proto == stun.ProtoTypeUDP) })
-	if a.relayed, err = client.AllocateWithContext(ctx); err != nil {
-		return nil, errors.Join(err, a.Close())
-	}
-	a.addr = addrPortOf(a.relayed.LocalAddr())
-	i := slices.IndexFunc(e.slots, func(s *slot) bool { return s.relay && s.reaches(a.addr) })
-	if i < 0 {
-		return nil, errors.Join(errors.New("relayed address is of a family that this machine lacks"), a.Close())
-	}
-	a.workers.Go(a.writeRelayed)
-	a.workers.Go(func() { a.readRelayed(e, e.slots[i]) })
-	return a, nil
-}
-
-// connect opens the connection to a TURN server whose address has passed the guard.
-func (e *Endpoint) connect(ctx context.Context, uri *stun.URI, at netip.AddrPort) (net.PacketConn, error) {
-	if uri.Proto == stun.ProtoTypeUDP {
-		e.gathering.Lock()
-		i := slices.IndexFunc(e.local, func(addr netip.Addr) bool { return addr.Is4() == at.Addr().Is4() })
-		local := e.local
-		e.gathering.Unlock()
-		if i < 0 {
-			return nil, errors.New("this machine has no address of the server's family")
-		}
-		socket, err := e.listen(local[i])
+		at := netip.AddrPortFrom(addrs[i], uint16(uri.Port)) //nolint:gosec // The snapshot has checked it.
+		transport, err := e.connect(ctx, uri, at)
 		if err != nil {
 			return nil, err
 		}
-		return socket, nil
+		conn, err := turnconn.Allocate(ctx, turnconn.Config{
+			Transport: transport, IPv6: at.Addr().Is6(), Receive: e.receiveRelayed,
+			Credentials: func() turnconn.Credentials { return e.latestCredentials(server) },
+		})
+		if err != nil {
+			return nil, err
+		}
+		return &allocation{Conn: conn}, nil
+	})
+}
+
+// unreachable is 1 if this machine has no address from which to reach addr, and else 0.
+func (e *Endpoint) unreachable(addr netip.Addr) int {
+	if e.sourceFor(addr).IsValid() {
+		return 0
 	}
-	conn, err := e.config.Guard.Dial(ctx, net.JoinHostPort(at.Addr().String(), strconv.Itoa(uri.Port)), false)
+	return 1
+}
+
+func (e *Endpoint) sourceFor(remote netip.Addr) netip.Addr {
+	e.gathering.Lock()
+	defer e.gathering.Unlock()
+	for _, local := range e.local {
+		if local.Is4() == remote.Is4() && (remote.IsLoopback() || !local.IsLoopback()) {
+			return local
+		}
+	}
+	return netip.Addr{}
+}
+
+// connect opens the transport to a TURN server whose address has passed the guard.
+func (e *Endpoint) connect(ctx context.Context, uri *stun.URI, at netip.AddrPort) (turnconn.Transport, error) {
+	source := e.sourceFor(at.Addr())
+	if !source.IsValid() {
+		return nil, fmt.Errorf("this machine has no address from which to reach %v", at.Addr())
+	}
+	if uri.Proto == stun.ProtoTypeUDP {
+		socket, err := e.listen(source)
+		if err != nil {
+			return nil, err
+		}
+		return turnconn.Datagrams(socket, at), nil
+	}
+	conn, err := e.config.Guard.Dial(ctx, at.String(), false)
 	if err != nil {
 		return nil, err
 	}
 	if uri.Scheme == stun.SchemeTypeTURNS {
-		secured := tls.Client(conn, e.config.Guard.TLSConfig(uri.Host))
+		settings := e.config.Guard.TLSConfig(uri.Host)
+		settings.NextProtos = nil // A shared configuration may offer HTTP.
+		secured := tls.Client(conn, settings)
 		if err := secured.HandshakeContext(ctx); err != nil {
-			return nil, errors.Join(err, conn.Close())
+			_ = conn.Close()
+			return nil, err
 		}
 		conn = secured
 	}
-	return turn.NewSTUNConn(conn), nil
+	return turnconn.Stream(conn), nil
 }
 
-// readControl stands in for turn.Client.Listen, which stops at the first stray packet.
-func (a *allocation) readControl(server netip.AddrPort, overUDP bool) {
-	defer close(a.broken)
-	buffer := make([]byte, 2*maxDatagram)
-	for {
-		n, from, err := a.control.ReadFrom(buffer)
-		if err != nil {
-			return
-		}
-		if !overUDP || addrPortOf(from) == server {
-			_, _ = a.client.HandleInbound(buffer[:min(n, len(buffer))], from)
+func (e *Endpoint) receiveRelayed(packet []byte, from netip.AddrPort) {
+	for _, slot := range e.slots {
+		if slot.relay && slot.reaches(from) {
+			e.dispatch(route{slot, from}, packet)
 		}
 	}
-}
-
-func (a *allocation) readRelayed(e *Endpoint, slot *slot) {
-	buffer := make([]byte, 2*maxDatagram)
-	for {
-		n, from, err := a.relayed.ReadFrom(buffer)
-		if err != nil {
-			return
-		}
-		e.dispatch(route{slot, addrPortOf(from)}, buffer[:n])
-	}
-}
-
-// send never blocks: a write can wait on the server or on TCP, and pion's
-// agent must not.
-func (a *allocation) send(packet []byte, to netip.AddrPort) {
-	// A relay on a public address cannot reach a private one.
-	if to.Addr().Is4() != a.addr.Addr().Is4() || netguard.Classify(to.Addr()) < netguard.Classify(a.addr.Addr()) {
-		return
-	}
-	a.used.Store(true)
-	select {
-	case a.outbox <- datagram{bytes.Clone(packet), to}:
-	default:
-	}
-}
-
-func (a *allocation) writeRelayed() {
-	for {
-		select {
-		case <-a.closed:
-			return
-		case next := <-a.outbox:
-			if a.permitted(next) {
-				_ = a.write(next)
-			}
-		}
-	}
-}
-
-func (a *allocation) write(d datagram) error {
-	_, err := a.relayed.WriteTo(d.packet, net.UDPAddrFromAddrPort(d.to))
-	return err
-}
-
-// permitted reports whether d can be written without waiting. If not, it has
-// d written once the server agrees.
-func (a *allocation) permitted(d datagram) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	p := a.permissions[d.to.Addr()]
-	switch {
-	case p == nil && len(a.permissions) < maxPermissions, p != nil && !p.deniedAt.IsZero() && time.Since(p.deniedAt) > aliveTimeout:
-		p = &permission{}
-		a.permissions[d.to.Addr()] = p
-		a.workers.Go(func() { a.askPermission(p, d) })
-	case p == nil:
-	case p.granted:
-		return true
-	case len(p.awaiting) < maxAwaitingPermission:
-		p.awaiting = append(p.awaiting, d)
-	}
-	return false
-}
-
-func (a *allocation) askPermission(p *permission, first datagram) {
-	err := a.write(first) // pion asks as part of the first write.
-	a.mu.Lock()
-	awaiting := p.awaiting
-	if p.awaiting, p.granted = nil, err == nil; err != nil {
-		p.deniedAt, awaiting = time.Now(), nil
-	}
-	a.mu.Unlock()
-	for _, d := range awaiting {
-		_ = a.write(d)
-	}
-}
-
-// alive asks the server whether it still honours the allocation.
-func (a *allocation) alive(ctx context.Context) bool {
-	peer := a.addr
-	a.mu.Lock()
-	for addr, p := range a.permissions {
-		if p.granted {
-			peer = netip.AddrPortFrom(addr, peer.Port())
-		}
-	}
-	a.mu.Unlock()
-	answer := make(chan error, 1)
-	a.workers.Go(func() {
-		// A stale nonce fails the first request, and is replaced by doing so.
-		err := a.client.CreatePermission(net.UDPAddrFromAddrPort(peer))
-		if err != nil {
-			err = a.client.CreatePermission(net.UDPAddrFromAddrPort(peer))
-		}
-		answer <- err
-	})
-	select {
-	case err := <-answer:
-		return err == nil
-	case <-time.After(aliveTimeout):
-	case <-ctx.Done():
-	}
-	return false
-}
-
-// Close tells the server to release the allocation, without waiting for its answer.
-func (a *allocation) Close() error {
-	close(a.closed)
-	_ = a.control.SetWriteDeadline(time.Now().Add(releaseTimeout))
-	if a.relayed != nil {
-		_ = a.relayed.Close()
-	}
-	_ = a.control.Close() // First, so that no new transaction can start.
-	a.client.Close()
-	a.workers.Wait()
-	return nil
 }

@@ -10,9 +10,7 @@ package endpoint
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"net"
 	"net/netip"
 	"slices"
 	"sync"
@@ -98,17 +96,12 @@ func (e *Endpoint) Close() {
 
 func (e *Endpoint) readSocket(slot *slot, socket *socket) {
 	buffer := make([]byte, maxDatagram)
-	for failures := 0; failures < maxReadFailures; {
-		n, from, err := socket.readFrom(buffer)
-		switch {
-		case errors.Is(err, net.ErrClosed):
+	for {
+		n, from, err := socket.Receive(buffer)
+		if err != nil {
 			return
-		case err != nil:
-			failures++ // Windows reports an oversized datagram as an error.
-		default:
-			failures = 0
-			e.dispatch(route{slot, from}, buffer[:n])
 		}
+		e.dispatch(route{slot, from}, buffer[:n])
 	}
 }
 
@@ -129,21 +122,22 @@ func (e *Endpoint) dispatch(from route, packet []byte) {
 		}
 		return
 	}
+	if message != nil && message.Type == stun.BindingSuccess && !message.Contains(stun.AttrMessageIntegrity) {
+		e.receiveMapping(message) // A peer's answer would be signed.
+		return
+	}
 	e.mu.RLock()
 	paths := e.routes[from]
 	e.mu.RUnlock()
 	for _, path := range paths {
 		path.flow.receive(path, packet, message)
 	}
-	if message != nil && len(paths) == 0 {
-		e.receiveMapping(message)
-	}
 }
 
 // send writes a datagram, and drops it if the slot has nothing behind it.
 func (e *Endpoint) send(to route, packet []byte) {
 	if socket := to.slot.socket.Load(); socket != nil {
-		socket.writeTo(packet, to.remote)
+		socket.Send(packet, to.remote)
 	} else if allocation := e.relay.current.Load(); to.slot.relay && allocation != nil {
 		allocation.send(packet, to.remote)
 	}

@@ -41,7 +41,6 @@ type Flow struct {
 
 	mu            sync.Mutex
 	local, remote Credentials
-	controlling   bool
 	selector      selector
 	byRoute       map[route]*path
 	movingTo      *path
@@ -50,7 +49,7 @@ type Flow struct {
 	loss          lossMeter
 	timer         *time.Timer
 	timerAt       time.Time // zero while the timer is stopped
-	deaf, closed bool
+	deaf, closed  bool
 }
 
 // NewFlow returns a flow for one peer connection. Notify is called, from any
@@ -88,7 +87,7 @@ func (f *Flow) SetLocal(local Credentials) {
 func (f *Flow) SetRemote(remote Credentials, controlling, steer bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.remote, f.controlling, f.selector.steering = remote, controlling, steer
+	f.remote, f.selector.leading, f.selector.steering = remote, controlling, steer
 	f.sweep()
 }
 
@@ -225,7 +224,9 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 	case f.deaf:
 		return
 	case message == nil:
-		s.heard(p, now)
+		if s.carried(p, now) {
+			f.tickBy(now)
+		}
 		f.loss.observe(packet)
 	case !f.remote.signed(message):
 		return
@@ -233,7 +234,7 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 		// pion lets an application choose a path only while it handles a check
 		// that arrived there, so it is given one.
 		f.movingTo = p
-		f.queues[p.slot.index].push(newCheck(f.remote, f.local, !f.controlling).Raw, p.remote)
+		f.queues[p.slot.index].push(newCheck(f.remote, f.local, !f.selector.leading).Raw, p.remote)
 	}
 	if s.interrupted && s.waitingSince.IsZero() {
 		f.tickBy(now)
@@ -267,7 +268,7 @@ func (f *Flow) checked(on route) bool {
 
 func (f *Flow) probe(p *path, now time.Time) {
 	if f.remote != (Credentials{}) {
-		check := newCheck(f.local, f.remote, f.controlling)
+		check := newCheck(f.local, f.remote, f.selector.leading)
 		f.selector.asking(p, check.TransactionID, now)
 		f.endpoint.send(p.route, check.Raw)
 	}

@@ -72,21 +72,24 @@ func (e *Endpoint) Gather(snapshot ice.Snapshot, doubt bool) {
 		e.rebind()
 	}
 	changed := !slices.Equal(before, e.local)
-	servers := snapshot.Servers()
-	e.askSTUN(servers, fresh)
-	e.needRelay(slices.DeleteFunc(servers, func(server ice.Server) bool { return !server.IsRelay() }), doubt)
+	e.askSTUN(snapshot.Servers(), fresh)
+	if e.noteRelays(snapshot) {
+		e.needRelay(doubt)
+	}
 	e.gathering.Unlock()
 	if changed {
 		e.candidatesChanged()
 	}
 }
 
-// Prepare is the cheap part of Gather: it asks STUN, and allocates nothing.
+// Prepare is the cheap part of Gather: it asks STUN and takes renewed
+// credentials, and allocates nothing.
 func (e *Endpoint) Prepare(snapshot ice.Snapshot) {
 	e.gathering.Lock()
 	defer e.gathering.Unlock()
 	if e.life.Err() == nil {
 		e.askSTUN(snapshot.Servers(), gatheredFor)
+		e.noteRelays(snapshot)
 	}
 }
 
@@ -136,24 +139,22 @@ func (e *Endpoint) repeatRequest(slot *slot, server *stun.URI, request []byte, a
 		e.config.Log.Debug("STUN server unusable", "server", server.String(), "err", err)
 		return
 	}
-	for _, addr := range addrs {
-		to := netip.AddrPortFrom(addr, uint16(server.Port))
-		for wait := stunFirstRetry; slot.reaches(to); wait += wait / 2 {
-			e.send(route{slot, to}, request)
-			select {
-			case <-answered:
-				return
-			case <-ctx.Done():
-				return
-			case <-time.After(wait):
-			}
+	addrs = slices.DeleteFunc(addrs, func(addr netip.Addr) bool { return !slot.reaches(netip.AddrPortFrom(addr, 0)) })
+	for try, wait := 0, stunFirstRetry; len(addrs) > 0; try, wait = try+1, wait+wait/2 {
+		e.send(route{slot, netip.AddrPortFrom(addrs[try%len(addrs)], uint16(server.Port))}, request) //nolint:gosec // The snapshot has checked it.
+		select {
+		case <-answered:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
 		}
 	}
 }
 
 func (e *Endpoint) receiveMapping(response *stun.Message) {
 	var mapped stun.XORMappedAddress
-	if response.Type != stun.BindingSuccess || mapped.GetFrom(response) != nil {
+	if mapped.GetFrom(response) != nil {
 		return
 	}
 	addr, _ := netip.AddrFromSlice(mapped.IP)
@@ -200,7 +201,7 @@ func (e *Endpoint) Candidates() (candidates []Candidate) {
 		add("srflx", known.public)
 	}
 	if allocation := e.relay.current.Load(); allocation != nil {
-		add("relay", allocation.addr)
+		add("relay", allocation.Addr())
 	}
 	return candidates
 }

@@ -2,31 +2,31 @@ package endpoint
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/internal/endpoint/turnconn"
 	"github.com/roomlink/roomlink/internal/netguard"
 )
 
 const (
 	// relayIdle is how long an unused allocation is kept. A link that depends on
 	// it sends a keepalive every 2 s.
-	relayIdle = 10 * time.Second
-	// relayHeadStart is each TURN URL's lead over the next.
-	relayHeadStart = 200 * time.Millisecond
-	relayTimeout   = 10 * time.Second
+	relayIdle    = 10 * time.Second
+	relayTimeout = 8 * time.Second
+	relayRetry   = 2 * time.Second
+	// refreshPatience, plus two round trips, is how long a refresh may go
+	// unanswered before a new allocation races it.
+	refreshPatience = 600 * time.Millisecond
 )
 
 // relayState is the endpoint's one allocation and the goroutine that keeps it.
 type relayState struct {
 	current atomic.Pointer[allocation]
 	// The rest is guarded by Endpoint.gathering.
-	servers  []ice.Server
+	servers  []ice.Server // the latest that any snapshot had
 	neededAt time.Time
 	doubts   chan struct{} // nil unless keepRelay is running
 	err      error
@@ -39,13 +39,41 @@ func (e *Endpoint) RelayErr() error {
 	return e.relay.err
 }
 
+func (e *Endpoint) setRelayErr(err error) {
+	e.gathering.Lock()
+	defer e.gathering.Unlock()
+	e.relay.err = err
+}
+
+func (e *Endpoint) relayServers() []ice.Server {
+	e.gathering.Lock()
+	defer e.gathering.Unlock()
+	return e.relay.servers
+}
+
+// latestCredentials follows server through the renewals of its token.
+func (e *Endpoint) latestCredentials(server ice.Server) turnconn.Credentials {
+	servers := e.relayServers()
+	if i := slices.IndexFunc(servers, func(s ice.Server) bool { return s.URL == server.URL }); i >= 0 && !slices.Contains(servers, server) {
+		server = servers[i]
+	}
+	return turnconn.Credentials{Username: server.Username, Password: server.Credential}
+}
+
+// noteRelays reports whether snapshot has TURN servers, and keeps them. The
+// caller holds e.gathering.
+func (e *Endpoint) noteRelays(snapshot ice.Snapshot) bool {
+	servers := slices.DeleteFunc(snapshot.Servers(), func(server ice.Server) bool { return !server.IsRelay() })
+	if len(servers) > 0 {
+		e.relay.servers = servers
+	}
+	return len(servers) > 0
+}
+
 // needRelay makes sure that an allocation exists or is on its way. The caller
 // holds e.gathering.
-func (e *Endpoint) needRelay(servers []ice.Server, doubt bool) {
-	if len(servers) == 0 {
-		return
-	}
-	e.relay.servers, e.relay.neededAt = servers, time.Now()
+func (e *Endpoint) needRelay(doubt bool) {
+	e.relay.neededAt = time.Now()
 	if e.relay.doubts == nil {
 		doubts := make(chan struct{}, 1)
 		e.relay.doubts = doubts
@@ -58,86 +86,84 @@ func (e *Endpoint) needRelay(servers []ice.Server, doubt bool) {
 	}
 }
 
-// keepRelay allocates, and allocates again, for as long as there is a need.
+// keepRelay allocates, refreshes and replaces, for as long as there is a need.
 func (e *Endpoint) keepRelay(doubts <-chan struct{}) {
-	for {
-		e.gathering.Lock()
-		servers := e.relay.servers
-		needed := e.life.Err() == nil && time.Since(e.relay.neededAt) < relayIdle
-		if !needed {
-			e.relay.doubts = nil
-		}
-		e.gathering.Unlock()
-		if !needed {
-			return
-		}
-		allocation, err := e.allocateFirst(servers)
-		e.gathering.Lock()
-		e.relay.err = err
-		e.gathering.Unlock()
-		if err != nil {
-			e.config.Log.Debug("no relay", "err", err)
-			select {
-			case <-e.life.Done():
-			case <-time.After(relayIdle / 5):
-			}
-			continue
-		}
-		e.relay.current.Store(allocation)
-		e.candidatesChanged()
-		e.holdRelay(allocation, doubts)
-		e.relay.current.Store(nil)
-		_ = allocation.Close()
-	}
-}
-
-// holdRelay returns when allocation is idle or dead. Some servers stop
-// refreshing an allocation once its credentials expire, and say so only if asked.
-func (e *Endpoint) holdRelay(allocation *allocation, doubts <-chan struct{}) {
-	ticker := time.NewTicker(relayIdle / 2)
+	ticker := time.NewTicker(relayIdle / 4)
 	defer ticker.Stop()
-	for {
+	var (
+		held    *allocation
+		renewAt time.Time
+	)
+	for e.relayNeeded(held) {
+		if !time.Now().Before(renewAt) {
+			if held, renewAt = e.renew(held), time.Now().Add(turnconn.RefreshInterval); held == nil {
+				renewAt = time.Now().Add(relayRetry)
+			}
+		}
+		var broken <-chan struct{}
+		if held != nil {
+			broken = held.Broken()
+		}
 		select {
 		case <-e.life.Done():
-			return
-		case <-doubts:
-			if !allocation.alive(e.life) {
-				return
-			}
-		case <-allocation.broken:
-			return
 		case <-ticker.C:
-			e.gathering.Lock()
-			if allocation.used.Swap(false) {
-				e.relay.neededAt = time.Now()
-			}
-			idle := time.Since(e.relay.neededAt) >= relayIdle
-			e.gathering.Unlock()
-			if idle {
-				return
-			}
+		case <-doubts:
+			renewAt = time.Time{}
+		case <-broken:
+			renewAt = time.Time{}
 		}
+	}
+	if held != nil {
+		_ = held.Close()
 	}
 }
 
-// allocateFirst races the servers, those over UDP first.
-func (e *Endpoint) allocateFirst(servers []ice.Server) (*allocation, error) {
+// relayNeeded ends keepRelay's turn when it reports false.
+func (e *Endpoint) relayNeeded(held *allocation) bool {
+	e.gathering.Lock()
+	defer e.gathering.Unlock()
+	if held != nil && held.used.Swap(false) {
+		e.relay.neededAt = time.Now()
+	}
+	if e.life.Err() == nil && time.Since(e.relay.neededAt) < relayIdle {
+		return true
+	}
+	e.relay.doubts = nil
+	e.relay.current.Store(nil)
+	return false
+}
+
+// renew returns held if its server still honours it, or else a new allocation,
+// or nil. Held stays in use meanwhile, as silence may be a passing outage.
+func (e *Endpoint) renew(held *allocation) *allocation {
 	ctx, cancel := context.WithTimeout(e.life, relayTimeout)
 	defer cancel()
-	overTCP := func(server ice.Server) int {
-		return strings.Count(server.URL, "transport=tcp") + 2*strings.Count(server.URL, "turns:")
+	var (
+		next *allocation
+		err  error
+	)
+	if held == nil {
+		next, err = e.allocateFirst(ctx)
+	} else {
+		next, err = netguard.Race(ctx, 2, refreshPatience+2*held.RTT(), func(ctx context.Context, i int) (*allocation, error) {
+			if i == 0 {
+				return held, held.Refresh(ctx)
+			}
+			return e.allocateFirst(ctx)
+		})
 	}
-	servers = slices.SortedStableFunc(slices.Values(servers), func(a, b ice.Server) int { return overTCP(a) - overTCP(b) })
-	errs := make([]error, len(servers))
-	won, err := netguard.Race(ctx, len(servers), relayHeadStart, func(ctx context.Context, i int) (*allocation, error) {
-		allocation, err := e.allocate(ctx, servers[i])
-		if err != nil {
-			errs[i] = fmt.Errorf("%v: %w", servers[i], err)
-		}
-		return allocation, err
-	})
-	if err != nil {
-		return nil, errors.Join(errs...)
+	if e.setRelayErr(err); err != nil {
+		e.config.Log.Debug("no relay", "err", err)
 	}
-	return won, nil
+	if next == held {
+		return held
+	}
+	e.relay.current.Store(next)
+	if held != nil {
+		_ = held.Close()
+	}
+	if next != nil {
+		e.candidatesChanged()
+	}
+	return next
 }

@@ -57,12 +57,15 @@ func (p *path) relays() (n int) {
 //
 // It takes the first path on which either side's check gets through. After
 // that it moves only to a path that has just answered, and only if that path
-// has fewer relays or the current one has gone quiet.
+// has fewer relays, or the current one has gone quiet, or it is as good and the
+// leading side has chosen it. The last rule keeps a link on one allocation.
 type selector struct {
 	// steering is false with a peer that expects standard ICE. pion then chooses,
 	// and the selector only watches.
 	steering bool
+	leading  bool
 	paths    []*path
+	peersOwn *path // where the leader's data arrives, if not on current
 	current  *path
 	rtt      time.Duration
 
@@ -88,7 +91,7 @@ func (s *selector) sweepSoon(now time.Time) { s.sweepAt, s.sweepInterval = now, 
 
 func (s *selector) use(p *path, now time.Time) {
 	if p != s.current {
-		s.current, s.waitingSince, s.heardAt = p, time.Time{}, now
+		s.current, s.peersOwn, s.waitingSince, s.heardAt = p, nil, time.Time{}, now
 		s.sweepSoon(now)
 	}
 }
@@ -105,6 +108,20 @@ func (s *selector) heard(p *path, now time.Time) {
 	if p == s.current {
 		s.waitingSince = time.Time{}
 	}
+}
+
+// carried notes the peer's data on p, and reports whether a tick is due.
+func (s *selector) carried(p *path, now time.Time) bool {
+	s.heard(p, now)
+	switch {
+	case p == s.current:
+		s.peersOwn = nil
+	case !s.leading && p != s.peersOwn:
+		s.peersOwn = p
+		s.sweepSoon(now)
+		return true
+	}
+	return false
 }
 
 func (s *selector) asking(p *path, id [stun.TransactionIDSize]byte, now time.Time) {
@@ -135,7 +152,8 @@ func (s *selector) answered(p *path, id [stun.TransactionIDSize]byte, now time.T
 
 // wants reports whether p, if it works, beats the current path.
 func (s *selector) wants(p *path, now time.Time) bool {
-	return s.current == nil || p.relays() < s.current.relays() || s.quietFor(quietBeforeSuspect, now)
+	return s.current == nil || p.relays() < s.current.relays() || s.quietFor(quietBeforeSuspect, now) ||
+		p == s.peersOwn && p.relays() == s.current.relays()
 }
 
 func (s *selector) quietFor(limit time.Duration, now time.Time) bool {

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -185,6 +186,16 @@ func newSocket(conn net.PacketConn, addr netip.Addr) *socket {
 	return &socket{PacketConn: conn, udp: udp, bound: netip.AddrPortFrom(addr, addrPortOf(conn.LocalAddr()).Port())}
 }
 
+// Receive reads on after a passing error, as Windows gives for an oversized datagram.
+func (s *socket) Receive(buffer []byte) (n int, from netip.AddrPort, err error) {
+	for range maxReadFailures {
+		if n, from, err = s.readFrom(buffer); err == nil || errors.Is(err, net.ErrClosed) {
+			break
+		}
+	}
+	return n, from, err
+}
+
 func (s *socket) readFrom(buffer []byte) (int, netip.AddrPort, error) {
 	if s.udp != nil {
 		n, from, err := s.udp.ReadFromUDPAddrPort(buffer)
@@ -194,8 +205,8 @@ func (s *socket) readFrom(buffer []byte) (int, netip.AddrPort, error) {
 	return n, addrPortOf(from), err
 }
 
-// writeTo ignores errors: to ICE, an unroutable address is one more lost packet.
-func (s *socket) writeTo(packet []byte, to netip.AddrPort) {
+// Send ignores errors: to ICE, an unroutable address is one more lost packet.
+func (s *socket) Send(packet []byte, to netip.AddrPort) {
 	if s.udp != nil {
 		_, _ = s.udp.WriteToUDPAddrPort(packet, to)
 	} else {
