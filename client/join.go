@@ -31,9 +31,7 @@ type joining struct {
 	again    backoff
 	found    bool
 	welcome  greeting
-	// These are set when it is a room in use that joins anew.
-	deadline time.Time
-	retreat  *retreat
+	deadline time.Time // set when it is a room in use that joins anew
 }
 
 // contact is someone who may be host, or have succeeded it.
@@ -124,7 +122,7 @@ func (k *core) tickJoining(a *alarm) {
 	switch {
 	case j == nil || j.found:
 	case a.due(j.deadline):
-		k.hostAlone(j.retreat)
+		k.hostAlone()
 	case a.due(j.again.at):
 		j.again.advance(k.now)
 		if j.offer != nil {
@@ -169,7 +167,8 @@ func (k *core) onHostAnswer(s signal, answer link.Description) {
 // offers again, and the new link replaces the old.
 func (k *core) onHostOffer(s signal, offer link.Description) {
 	if k.joining == nil && s.from == k.state.Following {
-		k.joining = &joining{host: s.from, retreat: &retreat{k.state.Roster, k.chain}}
+		k.keepRetreat()
+		k.joining = &joining{host: s.from}
 	}
 	if !k.mayHost(s.from, greetingIn(offer).Chain) {
 		return
@@ -213,8 +212,8 @@ func (k *core) finishJoining(host *peer) {
 }
 
 func (k *core) joinFailed(err error) {
-	if former := k.joining.retreat; former != nil {
-		k.hostAlone(former)
+	if k.retreat != nil {
+		k.hostAlone()
 		return
 	}
 	if err != nil {

@@ -46,7 +46,7 @@ func (k *core) onRoster(from *peer, update rosterFrame) error {
 	if adopted, err := k.state.Adopt(from.id, roster); !adopted {
 		return err
 	}
-	k.chain, k.followBy = update.Chain, time.Time{}
+	k.chain, k.followBy, k.retreat = update.Chain, time.Time{}, nil
 	k.hostClock = time.UnixMilli(update.Clock).Sub(k.wallClock())
 	k.alignPeers()
 	k.publish()
@@ -76,7 +76,9 @@ func (k *core) alignPeers() {
 		_, vanished := roster.Absentee(p.id)
 		switch {
 		case ok && (member.Instance == p.instance || p.id == roster.Host):
-			p.member = member
+			if p.member = member; p.source != nil {
+				p.deadline = time.Time{} // An earlier host's roster may have lacked it.
+			}
 		case ok:
 			k.part(p, Replaced, nil)
 		case slices.Contains(roster.Removed, p.id):

@@ -20,6 +20,8 @@ type succession struct {
 	followers map[PeerID]bool
 	// unconfirmed are a new host's members who have not followed it yet, with deadlines.
 	unconfirmed map[PeerID]time.Time
+	// retreat is set from a move to another host until its first roster.
+	retreat *retreat
 	// claimDue and regroupDue pace a host's search for the other side of a partition.
 	claimDue, regroupDue time.Time
 }
@@ -30,7 +32,11 @@ func (k *core) skipHost(vanished bool) {
 		k.part(p, Unreachable, nil)
 	}
 	if !k.state.Skip(vanished) {
-		k.leave(ErrHostLeft, closeTimeout)
+		if k.retreat != nil {
+			k.hostAlone()
+		} else {
+			k.leave(ErrHostLeft, closeTimeout)
+		}
 		return
 	}
 	next := k.state.Following

@@ -17,6 +17,7 @@ func TestHostMigration(t *testing.T) {
 					config.Star = star
 					players := world.Room(5, config)
 					original := players[0].Room.Invite()
+					time.Sleep(time.Second)
 					for range 2 {
 						old := players[0]
 						players = players[1:]

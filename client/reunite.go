@@ -106,9 +106,9 @@ func (k *core) moveTo(host PeerID) {
 		}
 	}
 	clear(k.pairs)
-	former := &retreat{roster: k.state.Roster, chain: k.chain}
+	k.keepRetreat()
 	k.state, k.instance = membership.State{Self: k.self, Following: host}, rand.Uint64()
-	k.hosting, k.succession = hosting{}, succession{}
+	k.hosting, k.succession = hosting{}, succession{retreat: k.retreat}
 	k.ticket.Code = code
 	k.dialer.Follow(host)
 	k.publish()
@@ -117,7 +117,7 @@ func (k *core) moveTo(host PeerID) {
 		return
 	}
 	j := k.joining
-	j.contacts, j.retreat = []contact{{from: host, host: host}}, former
+	j.contacts = []contact{{from: host, host: host}}
 	j.again.at, j.deadline = k.now, k.now.Add(rejoinTimeout)
 }
 
@@ -127,11 +127,18 @@ type retreat struct {
 	chain  membership.Chain
 }
 
+func (k *core) keepRetreat() {
+	if k.state.Roster.Rules.Seats > 0 { // Else it is a stand-in, made from a greeting.
+		k.retreat = &retreat{k.state.Roster, k.chain}
+	}
+}
+
 // hostAlone keeps the room open for a player whose move has failed. It goes on
 // looking for the others, as any side of a partition does.
-func (k *core) hostAlone(former *retreat) {
+func (k *core) hostAlone() {
+	former := k.retreat
 	k.stopJoining()
-	k.state, k.chain = membership.Alone(k.self, k.instance, former.roster), former.chain
+	k.state, k.chain, k.retreat = membership.Alone(k.self, k.instance, former.roster), former.chain, nil
 	k.dialer.Follow(k.self)
 	k.takeOver()
 }

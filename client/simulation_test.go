@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -34,7 +35,7 @@ func TestSimulation(t *testing.T) {
 				Jitter: time.Duration(chance.IntN(20)) * time.Millisecond, Loss: float64(chance.IntN(3)) / 100, Servers: 1 + chance.IntN(2),
 			}
 			inWorld(t, network, func(t *testing.T, world *roomtest.World) {
-				s := &simulation{t: t, world: world, chance: chance, start: time.Now()}
+				s := &simulation{t: t, world: world, chance: chance, start: time.Now(), sent: map[[2]client.PeerID]uint32{}}
 				defer s.finish()
 				room := client.RoomConfig{Open: chance.IntN(2) == 0, Star: chance.IntN(3) == 0}
 				s.note("%+v open=%t star=%t", network, room.Open, room.Star)
@@ -56,6 +57,19 @@ type simulation struct {
 
 	mu    sync.Mutex
 	story strings.Builder
+	sent  map[[2]client.PeerID]uint32 // in the pair's latest stay
+}
+
+func (s *simulation) recordSent(from, to client.PeerID, count uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sent[[2]client.PeerID{from, to}] = count
+}
+
+func (s *simulation) sentBy(from, to client.PeerID) uint32 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sent[[2]client.PeerID{from, to}]
 }
 
 // simulated is one stay of one player.
@@ -102,10 +116,10 @@ func (s *simulation) run(config client.RoomConfig) {
 	for _, repair := range s.repairs {
 		repair()
 	}
-	time.Sleep(2 * time.Minute)
+	time.Sleep(80 * time.Second)
 	s.checkAgreement()
 	if newcomer := s.join(nil); newcomer != nil {
-		time.Sleep(30 * time.Second)
+		time.Sleep(21 * time.Second)
 		if newcomer.current() == nil {
 			s.t.Errorf("the last newcomer could not join: %v", newcomer.closed)
 		}
@@ -238,27 +252,23 @@ func (s *simulation) add(again *simulated, enter func(context.Context, *simulate
 	return p
 }
 
-// A player counts the messages that it sends to each peer, from PeerJoined on,
-// and marks the one that it sends just before it leaves.
-const lastMessage = 1 << 31
-
+// stay numbers the messages to and from one peer, from its PeerJoined on.
 type stay struct {
 	sent, received uint32
-	farewell       bool
 	interrupted    bool
 }
 
 func (s *simulation) play(ctx context.Context, p *simulated, room *client.Room) {
 	stays := map[client.PeerID]*stay{}
-	send := func(mark uint32) {
+	send := func() {
 		for peer, stay := range stays {
-			// A link may be newer than the events read so far, and would get an old count.
-			if room.Send(peer, client.Reliable, binary.BigEndian.AppendUint32(nil, stay.sent|mark)) == nil {
+			if room.Send(peer, client.Reliable, binary.BigEndian.AppendUint32(nil, stay.sent)) == nil {
 				stay.sent++
+				s.recordSent(p.ID(), peer, stay.sent)
 			}
 		}
 	}
-	for tick := time.Tick(500 * time.Millisecond); ; {
+	for tick := time.Tick(time.Second); ; {
 		select {
 		case <-tick:
 		case <-ctx.Done():
@@ -271,7 +281,7 @@ func (s *simulation) play(ctx context.Context, p *simulated, room *client.Room) 
 			return
 		}
 		if ctx.Err() != nil {
-			send(lastMessage)
+			send()
 			leaving, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 			_ = room.Leave(leaving)
 			cancel()
@@ -280,7 +290,7 @@ func (s *simulation) play(ctx context.Context, p *simulated, room *client.Room) 
 			}
 			return
 		}
-		send(0)
+		send()
 	}
 }
 
@@ -295,17 +305,19 @@ func (s *simulation) check(p *simulated, stays map[client.PeerID]*stay, event cl
 	switch event.Kind {
 	case client.PeerJoined:
 		wrong, stays[event.Peer] = current != nil, &stay{}
+		s.recordSent(p.ID(), event.Peer, 0)
 	case client.Message:
 		number := binary.BigEndian.Uint32(event.Data)
-		if wrong = current == nil || number&^lastMessage != current.received; !wrong {
-			current.received, current.farewell, p.heard[event.Peer] = current.received+1, number&lastMessage != 0, event.At
+		if wrong = current == nil || number != current.received; !wrong {
+			current.received, p.heard[event.Peer] = current.received+1, event.At
 		}
 	case client.PeerInterrupted, client.PeerResumed:
 		if wrong = current == nil || current.interrupted == (event.Kind == client.PeerInterrupted); !wrong {
 			current.interrupted = !current.interrupted
 		}
 	case client.PeerLeft:
-		wrong = current == nil || event.Cause == "" || event.Cause == client.Misbehaved
+		wrong = current == nil || event.Cause == "" || event.Cause == client.Misbehaved ||
+			event.Cause == client.Left && current.received != s.sentBy(event.Peer, p.ID())
 		delete(stays, event.Peer)
 	case client.RoomClosed:
 		wrong, p.room, p.closed = len(stays) > 0, nil, event.Err
@@ -318,7 +330,8 @@ func (s *simulation) check(p *simulated, stays map[client.PeerID]*stay, event cl
 func (s *simulation) checkAgreement() {
 	present := s.present()
 	for _, p := range s.players {
-		if p.mu.Lock(); !p.gone && p.room == nil && len(p.heard) > 0 {
+		// A joiner whose host dies before the first roster knows nobody to turn to.
+		if p.mu.Lock(); !p.gone && p.room == nil && len(p.heard) > 0 && !errors.Is(p.closed, client.ErrHostLeft) {
 			s.t.Errorf("%s lost the room: %v", p.name, p.closed)
 		}
 		p.mu.Unlock()

@@ -49,10 +49,13 @@ func (*tunnel) String() string { return "room links" }
 // Now is the host's time, which members share whatever their own clocks say.
 func (t *tunnel) Now() time.Time { return t.stack.Now().Add(t.room.view.Load().clock) }
 
-// hop returns the link that leads to target: its own, else the host's, else any member's.
-func (t *tunnel) hop(target PeerID) (linkedPeer, bool) {
+// hop returns the link that leads to target: its own unless a detour is needed,
+// else the host's, else any member's.
+func (t *tunnel) hop(target PeerID, detour bool) (linkedPeer, bool) {
 	v := t.room.view.Load()
-	usable := func(p linkedPeer) bool { return p.source != nil && !p.interrupted && !p.link.Plain() }
+	usable := func(p linkedPeer) bool {
+		return p.source != nil && !p.interrupted && !p.link.Plain() && (!detour || p.peer != target)
+	}
 	if member, ok := v.roster.Member(target); !ok || member.Plain || v.closed != nil {
 		return linkedPeer{}, false
 	}
@@ -71,7 +74,7 @@ func (t *tunnel) hop(target PeerID) (linkedPeer, bool) {
 // link is interrupted the peer may have lost all of its links, so a server is
 // the better bet.
 func (t *tunnel) Reach(peer PeerID) session.Reach {
-	if _, ok := t.hop(peer); !ok {
+	if _, ok := t.hop(peer, false); !ok {
 		return session.Unreachable
 	}
 	if t.room.view.Load().byID[peer].interrupted {
@@ -81,7 +84,8 @@ func (t *tunnel) Reach(peer PeerID) session.Reach {
 }
 
 func (t *tunnel) Send(signal session.Signal) error {
-	hop, ok := t.hop(signal.Target)
+	// A link that is being renegotiated cannot carry its own descriptions.
+	hop, ok := t.hop(signal.Target, signal.Scope == t.room.scope && signal.Message.Type != session.Candidate)
 	if !ok || hop.link.Congested() {
 		return ErrOffline
 	}
