@@ -37,7 +37,8 @@ type greeting struct {
 // greetingIn returns a description's greeting. A plain peer's, or a malformed
 // one, is empty.
 func greetingIn(d link.Description) (g greeting) {
-	if d.Hello == nil || cbor.Unmarshal(d.Hello.Room, &g) != nil || max(len(g.Metadata), len(g.RoomMetadata)) > MaxMetadataBytes {
+	if d.Hello == nil || cbor.Unmarshal(d.Hello.Room, &g) != nil || max(len(g.Metadata), len(g.RoomMetadata)) > MaxMetadataBytes ||
+		max(uint(g.Seat), uint(g.HostSeat)) >= MaxPlayers {
 		return greeting{}
 	}
 	return g

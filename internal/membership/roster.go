@@ -5,6 +5,7 @@ package membership
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/roomlink/roomlink/identity"
@@ -114,7 +115,7 @@ func (r Roster) successors() []Member {
 
 // validate checks a roster that came from the network.
 func (r Roster) validate() error {
-	if r.Rules.Seats > wire.MaxPeers || len(r.Members) > r.Rules.Seats || len(r.Metadata) > MaxMetadata ||
+	if r.Rules.Seats > wire.MaxPeers || len(r.Members) > r.Rules.Seats || len(r.Metadata) > MaxMetadata || r.Arrivals > math.MaxInt64 ||
 		len(r.Removed) > maxRemoved || len(r.Lost) > maxLost || max(len(r.Codes), len(r.Retired)) > maxRetired {
 		return errors.New("roster is over a limit")
 	}
@@ -122,7 +123,7 @@ func (r Roster) validate() error {
 		clash := slices.ContainsFunc(r.Members[:i], func(m Member) bool {
 			return m.ID == member.ID || m.Seat == member.Seat || m.Order >= member.Order
 		})
-		if clash || member.Seat < 0 || member.Seat >= r.Rules.Seats || len(member.Metadata) > MaxMetadata {
+		if clash || member.Order >= r.Arrivals || member.Seat < 0 || member.Seat >= r.Rules.Seats || len(member.Metadata) > MaxMetadata {
 			return errors.New("roster has a malformed member")
 		}
 	}

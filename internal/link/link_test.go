@@ -1,0 +1,116 @@
+package link
+
+import (
+	"errors"
+	"log/slog"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/simnet"
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/network"
+)
+
+var testConfig = Config{Channels: []Channel{{Label: "room"}, {Label: "state", Unreliable: true}}, Notify: func() {}}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// withPair runs test with two machines 50 ms apart, in virtual time.
+func withPair(t *testing.T, test func(t *testing.T, a, b *Network)) {
+	synctest.Test(t, func(t *testing.T) {
+		world := simnet.New(simnet.Config{RTT: 50 * time.Millisecond})
+		defer world.Close()
+		open := func() *Network {
+			guard := netguard.New(network.Config{Stack: world.AddHost(simnet.HostConfig{})})
+			return must(OpenNetwork(NetworkConfig{Guard: guard, Certificates: new(Certificates), Log: slog.New(slog.DiscardHandler)}))
+		}
+		a, b := open(), open()
+		defer a.Close()
+		defer b.Close()
+		test(t, a, b)
+	})
+}
+
+// bare returns a link's description without candidates, and those apart.
+func bare(l *Link) (Description, []wire.ICECandidate) {
+	description := must(ParseDescription(l.LocalDescription()))
+	var candidates []wire.ICECandidate
+	for _, text := range description.candidates {
+		candidates = append(candidates, wire.ICECandidate{Candidate: text, UsernameFragment: new(description.Ufrag)})
+	}
+	description.candidates = nil
+	return description, candidates
+}
+
+func wantDelivery(t *testing.T, from, to *Link) {
+	t.Helper()
+	got := make(chan string, 1)
+	to.Start(func(_ int, messages [][]byte) { got <- string(messages[0]) })
+	if err := from.Send(0, []byte("hello")); err != nil {
+		t.Fatal(err)
+	}
+	select {
+	case text := <-got:
+		if text != "hello" {
+			t.Fatalf("got %q", text)
+		}
+	case <-time.After(300 * time.Millisecond):
+		t.Fatal("nothing arrived within six round trips")
+	}
+}
+
+func TestCandidatesComeEarlyTwiceOrFromAnotherAttempt(t *testing.T) {
+	withPair(t, func(t *testing.T, a, b *Network) {
+		offerer := must(a.Offer(testConfig))
+		defer offerer.Close()
+		offer, _ := bare(offerer)
+		answerer := must(b.Answer(testConfig, offer))
+		defer answerer.Close()
+		answer, candidates := bare(answerer)
+		useless := []wire.ICECandidate{
+			{Candidate: "candidate:1 1 udp 1 198.18.9.9 9 typ host", UsernameFragment: new("earlier")},
+			{Candidate: "candidate:1 1 udp 2130706431 0b6a3f0e-52f3-4a8b-9d1e-1c2d3e4f5a6b.local 9 typ host"},
+			{Candidate: "garbage"}, {},
+		}
+		for _, candidate := range slices.Concat(useless, candidates, candidates) {
+			offerer.AddCandidate(candidate)
+		}
+		for range 2 {
+			if err := offerer.Accept(answer); err != nil {
+				t.Fatal(err)
+			}
+		}
+		wantDelivery(t, offerer, answerer)
+	})
+}
+
+func TestAnAnswerToAnotherOfferIsOutdated(t *testing.T) {
+	withPair(t, func(t *testing.T, a, b *Network) {
+		first, second := must(a.Offer(testConfig)), must(a.Offer(testConfig))
+		defer first.Close()
+		defer second.Close()
+		answerer := must(b.Answer(testConfig, must(ParseDescription(first.LocalDescription()))))
+		defer answerer.Close()
+		if err := second.Accept(must(ParseDescription(answerer.LocalDescription()))); !errors.Is(err, ErrOutdated) {
+			t.Fatalf("got %v", err)
+		}
+	})
+}
+
+func TestTheGuardJudgesCandidates(t *testing.T) {
+	for address, want := range map[string]bool{
+		"198.18.0.1": true, "10.0.0.1": true, "169.254.169.254": false, "::ffff:169.254.169.254": false, "224.0.0.251": false, "0.0.0.0": false,
+	} {
+		if _, _, ok := parseCandidate(netguard.New(network.Config{}), "candidate:1 1 udp 1 "+address+" 9 typ host"); ok != want {
+			t.Errorf("%s: allowed is %t", address, ok)
+		}
+	}
+}
