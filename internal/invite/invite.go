@@ -4,7 +4,9 @@ package invite
 
 import (
 	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base32"
 	"encoding/binary"
 	"errors"
@@ -55,6 +57,14 @@ func NewCode() (code Code) {
 	rand.Read(code.Secret[:])
 	code.ID = binary.BigEndian.Uint32(id[:]) | 1
 	return code
+}
+
+// Ticket returns what a private server gets to see of the code. It cannot be
+// turned back into the secret. An open room's comes from the zero Code.
+func (c Code) Ticket(scope wire.Scope) wire.Ticket {
+	mac := hmac.New(sha256.New, c.Secret[:])
+	_, _ = fmt.Fprint(mac, "roomlink ticket 1 ", scope)
+	return wire.Ticket(mac.Sum(nil))
 }
 
 // Format hides the secret from every verb.
