@@ -1,0 +1,55 @@
+package main
+
+import (
+	"context"
+
+	"github.com/roomlink/roomlink/client"
+	"github.com/roomlink/roomlink/internal/invite"
+)
+
+type joinCommand struct {
+	target
+	Quick bool `help:"Join the fullest listed room that has a free seat. Needs gossip."`
+	chatFlags
+}
+
+func (*joinCommand) Help() string {
+	return `Each line of standard input goes to every player.
+
+Example:
+
+	demo-peer join rl1...
+	echo hello | demo-peer join --invite-file invite.txt --for 2s
+	demo-peer join --quick --lan`
+}
+
+func (c *joinCommand) Run(ctx context.Context, o *options, out *console) error {
+	var (
+		text   string
+		ticket invite.Invite
+		err    error
+	)
+	switch {
+	case !c.Quick:
+		text, ticket, err = c.locate(o)
+	case len(c.Words) > 0:
+		err = usagef("--quick chooses the room: leave out the invite")
+	case !o.wantsGossip():
+		err = usagef("--quick needs gossip: add --bootstrap or --lan")
+	}
+	if err != nil {
+		return err
+	}
+	player, release, err := o.newClient(ticket, nil, out.log)
+	if err != nil {
+		return err
+	}
+	defer release()
+	enter := watched(func(ctx context.Context) *client.Pending { return player.StartJoin(ctx, text) })
+	if c.Quick {
+		enter = func(ctx context.Context, _ func(*client.Pending)) (*client.Room, error) {
+			return player.QuickMatch(ctx)
+		}
+	}
+	return c.play(ctx, o, out, visit{enter: enter})
+}

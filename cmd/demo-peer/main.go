@@ -1,0 +1,140 @@
+// Command demo-peer hosts and joins rooms from a terminal, and fills them with
+// bots. docs/command-line.md is its manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/roomlink/roomlink/client"
+	"github.com/roomlink/roomlink/client/gossip"
+	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/internal/bots"
+	"github.com/roomlink/roomlink/internal/paste"
+)
+
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+
+	envPrefix = "ROOMLINK"
+)
+
+const description = `Hosts and joins peer-to-peer rooms.
+
+Example:
+
+	demo-peer host           prints an invite
+	demo-peer join INVITE    in another terminal, or elsewhere on the LAN`
+
+// commands is the command line. A command's Run may take a context.Context, which
+// Ctrl-C ends, the *options and the *console.
+type commands struct {
+	Options options          `embed:""`
+	Version kong.VersionFlag `help:"Print the version." env:"-"`
+
+	Demo    demoCommand    `cmd:"" help:"Play a whole room on this machine, then exit."`
+	Host    hostCommand    `cmd:"" help:"Open a room, print its invite, and chat."`
+	Join    joinCommand    `cmd:"" help:"Join a room, and chat."`
+	Bots    botsCommand    `cmd:"" help:"Run many players in one process, and check their messages."`
+	Rooms   roomsCommand   `cmd:"" help:"List the public rooms of a gossip network."`
+	Inspect inspectCommand `cmd:"" help:"Show where an invite leads, without its secret."`
+	Keygen  keygenCommand  `cmd:"" help:"Write a new identity to a file, for --key."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
+	err := run(ctx, os.Args[1:])
+	if err != nil {
+		for line := range strings.Lines(redact(err.Error())) {
+			fmt.Fprintln(os.Stderr, "demo-peer:", paste.Printable(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	os.Exit(exitStatus(err))
+}
+
+func run(ctx context.Context, args []string) error {
+	if err := cleanEnvironment(); err != nil {
+		return err
+	}
+	var given commands
+	parser := kong.Must(&given, kong.Name("demo-peer"), kong.Description(description), kong.DefaultEnvars(envPrefix),
+		kong.Vars{"version": "demo-peer " + version()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)))
+	command, err := parser.Parse(args)
+	if err != nil {
+		return usagef("%w (see --help)", err)
+	}
+	if err := given.Options.check(); err != nil {
+		return usageError{err}
+	}
+	out := newConsole(given.Options.JSON, given.Options.Verbose)
+	return errors.Join(command.Run(&given.Options, out), out.failure())
+}
+
+// cleanEnvironment trims this program's variables, and makes empty ones count as unset.
+func cleanEnvironment() (err error) {
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		if !strings.HasPrefix(name, envPrefix+"_") {
+			continue
+		}
+		if value = paste.Trim(value); value == "" {
+			err = errors.Join(err, os.Unsetenv(name))
+		} else {
+			err = errors.Join(err, os.Setenv(name, value))
+		}
+	}
+	return err
+}
+
+// release is set by the linker in release builds.
+var release string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
+		return info.Main.Version
+	}
+	return release
+}
+
+// usageError is a mistake in the command line.
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// mistakes are the library's errors for a value that cannot be right.
+var mistakes = []error{
+	client.ErrInvalidConfig, client.ErrInvalidInvite, client.ErrInvalidServer,
+	ice.ErrBadServer, gossip.ErrBadAddress, bots.ErrInvalidConfig,
+}
+
+func exitStatus(err error) int {
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.As(err, new(usageError)), slices.ContainsFunc(mistakes, func(mistake error) bool { return errors.Is(err, mistake) }):
+		return exitUsage
+	}
+	return exitFailed
+}
+
+var secrets = regexp.MustCompile(`(?i)(rl1)[a-z2-7]{16,}|(turns?:)\S+@`)
+
+// redact hides an invite or a TURN password that was typed in the wrong place,
+// where the parser or the file system quotes it.
+func redact(text string) string { return secrets.ReplaceAllString(text, "$1$2…") }

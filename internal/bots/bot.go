@@ -1,0 +1,127 @@
+package bots
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/roomlink/roomlink/client"
+)
+
+// meshCheckEvery is how often a bot that has just arrived counts its links.
+const meshCheckEvery = 20 * time.Millisecond
+
+// bot is one player in its room.
+type bot struct {
+	run   *run
+	room  *client.Room
+	peers map[client.PeerID]bool
+	ticks int
+	// closed says that the room has ended under the bot.
+	closed bool
+}
+
+func newBot(r *run, room *client.Room) *bot {
+	return &bot{run: r, room: room, peers: map[client.PeerID]bool{}}
+}
+
+// awaitMesh waits until the bot is linked with its room's other bots, so that the
+// time of play is spent in full rooms. It may run beside play.
+func (b *bot) awaitMesh(ctx context.Context, others int) {
+	waiting, cancel := context.WithTimeout(ctx, b.run.Ramp+b.run.Timeout)
+	defer cancel()
+	// After a failure the room may never fill, and the run has failed anyway.
+	for len(b.room.Peers()) < others && !b.run.ledger.hasFailed() && ctx.Err() == nil {
+		if !sleep(waiting, meshCheckEvery) && ctx.Err() == nil {
+			b.run.ledger.fail("mesh: a bot was not linked with every other in time")
+		}
+	}
+}
+
+// play ticks until ctx or the room ends.
+func (b *bot) play(ctx context.Context) {
+	interval := b.run.tick()
+	// Real players do not tick in step.
+	due := time.Now().Add(rand.N(interval))
+	for {
+		if b.listen(ctx, due, func() bool { return false }); b.closed || ctx.Err() != nil {
+			return
+		}
+		lag := time.Since(due)
+		b.run.ledger.ticked(lag)
+		for event := range b.room.Poll() { // A late bot would otherwise never read.
+			b.handle(event)
+		}
+		b.ticks++
+		for peer := range b.peers {
+			if b.send(peer, client.Unreliable); b.ticks%reliableEvery == 0 {
+				b.send(peer, client.Reliable)
+			}
+		}
+		due = due.Add(lag.Truncate(interval) + interval)
+	}
+}
+
+// listen handles events until a deadline, or until it has heard enough.
+func (b *bot) listen(ctx context.Context, until time.Time, enough func() bool) {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	for !b.closed && !enough() {
+		event, err := b.room.Next(ctx)
+		if err != nil {
+			return
+		}
+		b.handle(event)
+	}
+}
+
+func (b *bot) handle(event client.Event) {
+	ledger := b.run.ledger
+	switch event.Kind {
+	case client.Message:
+		ledger.receive(b.room.Self(), event)
+	case client.PeerJoined:
+		b.peers[event.Peer] = true
+		ledger.meet(event.Peer)
+		b.send(event.Peer, client.Reliable)
+	case client.PeerLeft:
+		delete(b.peers, event.Peer)
+		if event.Cause != client.Left && event.Cause != client.SelfLeft && ledger.isBot(event.Peer) {
+			ledger.fail(fmt.Sprintf("link between bots: %s", event.Cause))
+		}
+	case client.PeerUnreachable:
+		if ledger.isBot(event.Peer) {
+			ledger.fail("link between bots: never formed")
+		}
+	case client.RoomClosed:
+		b.closed = true
+		ledger.fail(event.Err.Error())
+	}
+}
+
+func (b *bot) send(to client.PeerID, channel client.Channel) {
+	err := b.run.ledger.send(b.room.Self(), to, channel, func(data []byte) error { return b.room.Send(to, channel, data) })
+	// The events tell of a peer or a room that has ended.
+	if err != nil && !errors.Is(err, client.ErrQueueFull) && !errors.Is(err, client.ErrNoPeer) && !errors.Is(err, client.ErrClosed) {
+		b.run.ledger.fail("send: " + err.Error())
+	}
+}
+
+// leave first takes in what other bots have sent, so that whatever is missing
+// afterwards is truly lost.
+func (b *bot) leave() {
+	self, ledger := b.room.Self(), b.run.ledger
+	ledger.stopSendingTo(self)
+	b.listen(context.Background(), time.Now().Add(b.run.Timeout), func() bool { return ledger.settled(self) })
+	ctx, cancel := context.WithTimeout(context.Background(), b.run.Timeout)
+	defer cancel()
+	_ = b.room.Leave(ctx) // The ledger knows better who missed what.
+	for event := range b.room.Poll() {
+		if event.Kind == client.Message {
+			b.handle(event)
+		}
+	}
+	ledger.retire(self)
+}
