@@ -32,6 +32,7 @@ const (
 type settings struct {
 	Smoke                  bool
 	CPUProfile, MemProfile string
+	Datachannel            string
 }
 
 // job is a child process's work: Count repetitions of one side of a scenario.
@@ -41,6 +42,8 @@ type job struct {
 	Side         side
 	First, Count int
 	settings
+	// Load, if set, is the work instead.
+	Load *load
 }
 
 func (j job) command(ctx context.Context) (*exec.Cmd, error) {
@@ -48,6 +51,9 @@ func (j job) command(ctx context.Context) (*exec.Cmd, error) {
 	encoded, encodeErr := json.Marshal(j)
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Env = append(os.Environ(), jobVariable+"="+string(encoded))
+	if j.Side == goLibp2p {
+		err = errors.Join(err, confine(cmd))
+	}
 	return cmd, errors.Join(err, encodeErr)
 }
 
@@ -77,6 +83,13 @@ func serveJob() {
 	}
 	var j job
 	check(json.Unmarshal([]byte(encoded), &j))
+	if j.Load != nil {
+		j.Load.run()
+		os.Exit(0)
+	}
+	if j.Side == goLibp2p {
+		raiseLoopback()
+	}
 	all := catalogue()
 	s := all[slices.IndexFunc(all, func(s scenario) bool { return s.rows[0].name == j.Scenario })]
 	stopProfiles := j.startProfiles()
@@ -89,7 +102,7 @@ func serveJob() {
 	for i := range j.Count {
 		running.Go(func() {
 			time.Sleep(time.Duration(i) * stagger)
-			s.run(&trial{side: j.Side, rep: j.First + i, smoke: j.Smoke, record: record})
+			s.run(&trial{side: j.Side, rep: j.First + i, settings: j.settings, record: record})
 		})
 	}
 	running.Wait()
@@ -117,9 +130,9 @@ func (j job) startProfiles() (stop func()) {
 
 // trial is one repetition, in a child.
 type trial struct {
-	side  side
-	rep   int
-	smoke bool
+	side side
+	rep  int
+	settings
 	*record
 }
 
@@ -141,7 +154,7 @@ func (r *record) addTime(to row, d time.Duration) {
 
 // size returns full, or no more than tiny in a smoke run.
 func size[T int | time.Duration](t *trial, full, tiny T) T {
-	if t.smoke {
+	if t.Smoke {
 		return min(full, tiny)
 	}
 	return full

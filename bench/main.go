@@ -29,7 +29,6 @@ type options struct {
 	json     bool
 	list     bool
 	oursOnly bool
-	rivals   []side
 	settings
 }
 
@@ -84,6 +83,7 @@ func parseOptions(args []string, stderr io.Writer) (options, error) {
 	flags.BoolVar(&o.list, "list", false, "print the rows' names and run nothing")
 	flags.BoolVar(&o.oursOnly, "ours", false, "run roomlink's side alone")
 	flags.BoolVar(&o.Smoke, "smoke", false, "run at tiny sizes, to check the harness: the figures mean nothing")
+	flags.StringVar(&o.Datachannel, "datachannel", "", "add node-datachannel's rows: `dir` is bench/datachannel, after \"npm ci\" there")
 	flags.StringVar(&o.CPUProfile, "cpuprofile", "", "write a CPU profile of roomlink's last repetition to `file`")
 	flags.StringVar(&o.MemProfile, "memprofile", "", "write a heap profile of roomlink's last repetition, with its links still up, to `file`")
 	for len(args) > 0 {

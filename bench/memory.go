@@ -11,13 +11,20 @@ func memoryScenarios() []scenario { return []scenario{idleMesh(), idlePairs()} }
 
 // idleMesh holds both ends of 406 links on loopback, each of which has carried a
 // message both ways. Memory is the process's growth over the 812 ends, so it has a
-// share of the clients and the server. CPU is taken over four silent seconds.
+// share of the clients and the server. All memory is what the Go runtime holds, or
+// Node's resident set. CPU is taken over four silent seconds.
 func idleMesh() scenario {
 	heap := row{name: "memory/heap per link end", unit: kibibytes, target: 2}
 	held := row{name: "memory/all memory per link end", unit: kibibytes, rivals: true}
 	idle := row{name: "memory/idle CPU at 400 links", unit: ofOneCore, target: 2}
 	return scenario{rows: []row{heap, held, idle}, baseline: stock, reps: 3, run: func(t *trial) {
-		v, count := onLoopback(t), size(t, idlePlayers, 3)
+		count := size(t, idlePlayers, 3)
+		ends := count * (count - 1)
+		if t.side == datachannel {
+			t.add(held, t.askNode("memory", ends/2)/1024)
+			return
+		}
+		v := onLoopback(t)
 		heapBefore, heldBefore := settledMemory()
 		players := v.gather(count)
 		for _, p := range players {
@@ -25,9 +32,8 @@ func idleMesh() scenario {
 		}
 		time.Sleep(size(t, 2*time.Second, 0))
 		heapAfter, heldAfter := settledMemory()
-		ends := float64(count * (count - 1))
-		t.add(heap, (heapAfter-heapBefore)/ends/1024)
-		t.add(held, (heldAfter-heldBefore)/ends/1024)
+		t.add(heap, (heapAfter-heapBefore)/float64(ends)/1024)
+		t.add(held, (heldAfter-heldBefore)/float64(ends)/1024)
 		t.add(idle, cpuShare(func() { time.Sleep(size(t, 4*time.Second, 10*time.Millisecond)) }))
 	}}
 }

@@ -69,6 +69,7 @@ func judgeAll(s scenario, outcomes []*outcome) (lines []line) {
 			if r.rivals {
 				l := judge(row{name: r.name, unit: r.unit, target: 1}, mine, rival)
 				l.Row += " vs " + string(rival.side)
+				l.broken = mine.err != nil // Not every system can run a rival.
 				lines = append(lines, l)
 			}
 		}
@@ -101,7 +102,7 @@ func judge(r row, mine, baseline *outcome) line {
 	}
 	bar := cmp.Or(l.Limit, l.Stock)
 	if l.Ours == nil || bar == nil {
-		if l.broken && l.Target != nil {
+		if l.Ours == nil && l.Target != nil {
 			l.Met = new(false)
 		}
 		return l

@@ -67,7 +67,7 @@ type scenario struct {
 var groups = []string{"join", "mesh", "throughput", "memory", "server", "game", "features"}
 
 func catalogue() []scenario {
-	return slices.Concat(meshScenarios(), throughputScenarios(), memoryScenarios())
+	return slices.Concat(joinScenarios(), meshScenarios(), throughputScenarios(), memoryScenarios(), serverScenarios(), gameScenarios(), featureScenarios())
 }
 
 func (s scenario) group() string {
@@ -92,7 +92,10 @@ func (o options) measure(ctx context.Context, s scenario) []*outcome {
 		sides = append(sides, s.baseline)
 	}
 	if slices.ContainsFunc(s.rows, func(r row) bool { return r.rivals }) && !o.oursOnly {
-		sides = append(sides, o.rivals...)
+		sides = append(sides, goLibp2p)
+		if o.Datachannel != "" {
+			sides = append(sides, datachannel)
+		}
 	}
 	var outcomes []*outcome
 	for _, side := range sides {

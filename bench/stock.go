@@ -37,7 +37,7 @@ func enterStock(v *venue, p *player) library {
 		role, v.invite = stockpeer.Host, string(wire.NewRoomID())
 	}
 	config := stockpeer.Config{
-		ServerURL: v.servers[0], Room: wire.RoomID(v.invite), Mesh: true, RelayOnly: v.ice.RelayOnly,
+		ServerURL: v.servers[0], Room: wire.RoomID(v.invite), Mesh: true, RelayOnly: v.ice.RelayOnly, FetchToken: v.needsToken,
 		OnMessage: func(e stockpeer.Event) {
 			p.deliver(client.Event{Kind: client.Message, Peer: e.Peer, Channel: client.Channel(e.Label), Data: e.Data})
 		},

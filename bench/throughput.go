@@ -32,6 +32,10 @@ func throughputScenarios() []scenario {
 func messageRate(r row, messageBytes int, worth float64) scenario {
 	return scenario{rows: []row{r}, baseline: stock, reps: 5, run: func(t *trial) {
 		span := size(t, time.Second, 10*time.Millisecond)
+		if t.side == datachannel {
+			t.add(r, t.askNode("rate", messageBytes, int(span.Milliseconds()))*worth)
+			return
+		}
 		s := openStream(onLoopback(t), messageBytes)
 		s.flood(span / 4)
 		t.add(r, s.flood(span)*worth)
@@ -44,12 +48,10 @@ func loneMessage() scenario {
 	r := row{name: "throughput/lone message", unit: microseconds, target: 1}
 	return scenario{rows: []row{r}, baseline: stock, reps: 5, run: func(t *trial) {
 		s := openStream(onLoopback(t), smallMessage)
-		times := make([]float64, size(t, 500, 5))
-		for i := range times {
+		t.addTime(r, medianTime(size(t, 500, 5), func() time.Duration {
 			time.Sleep(time.Millisecond)
-			times[i] = float64(s.transfer(1))
-		}
-		t.addTime(r, time.Duration(quantile(times, 0.5)))
+			return s.transfer(1)
+		}))
 	}}
 }
 
@@ -60,9 +62,14 @@ func lossyBulk(r row, bandwidth int64) scenario {
 		v := inWorld(t, roomtest.Config{RTT: rtt})
 		s := openStream(v, bulkMessage)
 		v.world.SetConditions(roomtest.Config{RTT: rtt, Loss: 0.01, Bandwidth: bandwidth})
-		count := size(t, bulkBytes/bulkMessage, 1)
-		t.add(r, float64(count*bulkMessage)/1e6/s.transfer(count).Seconds())
+		t.add(r, bulkSpeed(t, s))
 	}}
+}
+
+// bulkSpeed sends 4 MiB on a stream of bulk messages, and returns the MB/s.
+func bulkSpeed(t *trial, s *stream) float64 {
+	count := size(t, bulkBytes/bulkMessage, 1)
+	return float64(count*bulkMessage) / 1e6 / s.transfer(count).Seconds()
 }
 
 // ownAllocations profiles every allocation while 64-byte messages go over a warm

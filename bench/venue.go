@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/roomtest"
 	"github.com/roomlink/roomlink/server"
@@ -24,6 +26,10 @@ type venue struct {
 	nat     roomtest.NAT
 	room    client.RoomConfig
 	ice     client.ICEConfig
+	// needsToken has stock pion fetch a TURN token. roomlink always asks for one.
+	needsToken bool
+	// listeners are the go-libp2p players so far.
+	listeners []peer.AddrInfo
 	// invite is whatever the side's joiners need. It is empty until someone hosts.
 	invite string
 }
@@ -74,6 +80,8 @@ func (v *venue) enter(p *player) *player {
 	switch v.side {
 	case stock:
 		p.library = enterStock(v, p)
+	case goLibp2p:
+		p.library = enterLibp2p(v, p)
 	default:
 		p.library = enterRoomlink(v, p)
 	}
