@@ -105,6 +105,7 @@ linters:
           allow:
             - github.com/roomlink/roomlink/internal/endpoint
             - github.com/roomlink/roomlink/internal/pionlog
+            - github.com/roomlink/roomlink/internal/portrange
             - github.com/roomlink/roomlink/client/ice
             - github.com/roomlink/roomlink/identity
             - github.com/roomlink/roomlink/network
@@ -153,6 +154,7 @@ linters:
           allow:
             - github.com/roomlink/roomlink/server
             - github.com/roomlink/roomlink/internal/pionlog
+            - github.com/roomlink/roomlink/internal/portrange
             - github.com/roomlink/roomlink/identity
             - github.com/roomlink/roomlink/network
             - github.com/roomlink/roomlink/internal/wire

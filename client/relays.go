@@ -136,7 +136,8 @@ func (k *core) currentTicket() invite.Invite {
 		ticket.Bootstrap = add(ticket.Bootstrap, addr)
 	}
 	// A TURN server answers STUN too, which spares a joiner the wait for its token.
-	for _, server := range k.relays.snapshot.Servers() {
+	token, _ := k.token()
+	for _, server := range slices.Concat(token.Servers(), k.relays.snapshot.Servers()) {
 		address, transport, _ := strings.Cut(server.URL, "?transport=")
 		if scheme, host, _ := strings.Cut(address, ":"); scheme != "turns" && transport != "tcp" && len(ticket.STUN) < maxInvitedSTUN {
 			ticket.STUN = add(ticket.STUN, "stun:"+host)

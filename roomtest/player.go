@@ -16,7 +16,7 @@ type PlayerConfig struct {
 	MachineConfig
 	// On, if set, puts the player on this machine rather than a new one.
 	On *Machine
-	// Client's Network is set by the world. So are Key and Servers, if they are nil.
+	// Client's Network is set by the world, all but its TLS. So are Key and Servers, if they are nil.
 	Client client.Config
 }
 
@@ -41,6 +41,7 @@ func (w *World) Player(config PlayerConfig) *Player {
 		machine = w.Machine(config.MachineConfig)
 	}
 	settings.Network = machine.Network()
+	settings.Network.TLS = config.Client.Network.TLS
 	if settings.Servers == nil {
 		for _, server := range w.Servers {
 			settings.Servers = append(settings.Servers, server.URL)

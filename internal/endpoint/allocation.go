@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/pion/stun/v4"
@@ -23,16 +22,17 @@ import (
 const relayHeadStart = 200 * time.Millisecond
 
 // allocation is one relayed address on one TURN server.
-type allocation struct {
-	*turnconn.Conn
-	used atomic.Bool
-}
+type allocation = turnconn.Conn
 
-func (a *allocation) send(packet []byte, to netip.AddrPort) {
+func (e *Endpoint) sendRelayed(packet []byte, to netip.AddrPort) {
+	e.relay.used.Store(true)
+	held := e.relay.current.Load()
+	if held == nil {
+		return
+	}
 	// A relay on a public address cannot reach a private one.
-	if relayed := a.Addr().Addr(); to.Addr().Is4() == relayed.Is4() && netguard.Classify(to.Addr()) >= netguard.Classify(relayed) {
-		a.used.Store(true)
-		a.Send(packet, to)
+	if relayed := held.Addr().Addr(); to.Addr().Is4() == relayed.Is4() && netguard.Classify(to.Addr()) >= netguard.Classify(relayed) {
+		held.Send(packet, to)
 	}
 }
 
@@ -47,7 +47,6 @@ func (e *Endpoint) allocateFirst(ctx context.Context) (*allocation, error) {
 		allocation, err := e.allocate(ctx, servers[i])
 		if err != nil {
 			errs[i] = fmt.Errorf("%v: %w", servers[i], paste.PrintableError(err))
-			e.setRelayErr(errs[i]) // The others may stay silent for longer than a join waits.
 		}
 		return allocation, err
 	})
@@ -74,14 +73,10 @@ func (e *Endpoint) allocate(ctx context.Context, server ice.Server) (*allocation
 		if err != nil {
 			return nil, err
 		}
-		conn, err := turnconn.Allocate(ctx, turnconn.Config{
+		return turnconn.Allocate(ctx, turnconn.Config{
 			Transport: transport, IPv6: at.Addr().Is6(), Receive: e.receiveRelayed,
 			Credentials: func() turnconn.Credentials { return e.latestCredentials(server) },
 		})
-		if err != nil {
-			return nil, err
-		}
-		return &allocation{Conn: conn}, nil
 	})
 }
 

@@ -138,8 +138,8 @@ func (e *Endpoint) dispatch(from route, packet []byte) {
 func (e *Endpoint) send(to route, packet []byte) {
 	if socket := to.slot.socket.Load(); socket != nil {
 		socket.Send(packet, to.remote)
-	} else if allocation := e.relay.current.Load(); to.slot.relay && allocation != nil {
-		allocation.send(packet, to.remote)
+	} else {
+		e.sendRelayed(packet, to.remote)
 	}
 }
 

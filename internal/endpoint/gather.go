@@ -15,9 +15,7 @@ import (
 const (
 	// gatheredFor is how long addresses count as current, so that a burst of
 	// joins asks once. NATs keep an idle mapping for 30 s or more.
-	gatheredFor = 10 * time.Second
-	// maxSTUNServers is enough to survive silent ones.
-	maxSTUNServers = 4
+	gatheredFor    = 10 * time.Second
 	stunTimeout    = 4 * time.Second
 	stunFirstRetry = 60 * time.Millisecond
 )
@@ -96,14 +94,12 @@ func (e *Endpoint) Prepare(snapshot ice.Snapshot) {
 // askSTUN asks each server over UDP, TURN servers included, how it sees each socket.
 func (e *Endpoint) askSTUN(servers []ice.Server, fresh time.Duration) {
 	current := map[mappingKey]*mapping{}
-	asked := map[string]bool{}
 	for _, server := range servers {
 		uri, err := stun.ParseURI(server.URL)
-		if err != nil || uri.Proto != stun.ProtoTypeUDP || len(asked) >= maxSTUNServers {
+		if err != nil || uri.Proto != stun.ProtoTypeUDP {
 			continue
 		}
 		address := fmt.Sprint(uri.Host, " ", uri.Port)
-		asked[address] = true
 		for _, slot := range e.slots {
 			key := mappingKey{slot, address}
 			if slot.relay || current[key] != nil {
@@ -189,7 +185,9 @@ func (e *Endpoint) Candidates() (candidates []Candidate) {
 		}
 		for _, addr := range e.local {
 			host := netip.AddrPortFrom(addr, socket.bound.Port())
-			if host == socket.bound || socket.bound.Addr().IsUnspecified() && slot.reaches(host) {
+			// A distant peer would send to its own loopback, so that is offered only by itself.
+			wildcard := socket.bound.Addr().IsUnspecified() && (!addr.IsLoopback() || len(e.local) == 1)
+			if host == socket.bound || wildcard && slot.reaches(host) {
 				add("host", host)
 			}
 		}

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -25,10 +26,12 @@ const (
 // relayState is the endpoint's one allocation and the goroutine that keeps it.
 type relayState struct {
 	current atomic.Pointer[allocation]
+	used    atomic.Bool // a link has sent on a relay slot, or tried to
 	// The rest is guarded by Endpoint.gathering.
 	servers  []ice.Server // the latest that any snapshot had
 	neededAt time.Time
 	doubts   chan struct{} // nil unless keepRelay is running
+	abandon  func()        // ends the latest attempt at a first allocation
 	err      error
 }
 
@@ -37,12 +40,6 @@ func (e *Endpoint) RelayErr() error {
 	e.gathering.Lock()
 	defer e.gathering.Unlock()
 	return e.relay.err
-}
-
-func (e *Endpoint) setRelayErr(err error) {
-	e.gathering.Lock()
-	defer e.gathering.Unlock()
-	e.relay.err = err
 }
 
 func (e *Endpoint) relayServers() []ice.Server {
@@ -64,10 +61,14 @@ func (e *Endpoint) latestCredentials(server ice.Server) turnconn.Credentials {
 // caller holds e.gathering.
 func (e *Endpoint) noteRelays(snapshot ice.Snapshot) bool {
 	servers := slices.DeleteFunc(snapshot.Servers(), func(server ice.Server) bool { return !server.IsRelay() })
-	if len(servers) > 0 {
-		e.relay.servers = servers
+	if len(servers) == 0 {
+		return false
 	}
-	return len(servers) > 0
+	if !slices.Equal(servers, e.relay.servers) && e.relay.abandon != nil {
+		e.relay.abandon() // A silent server must not hold up the token's.
+	}
+	e.relay.servers = servers
+	return true
 }
 
 // needRelay makes sure that an allocation exists or is on its way. The caller
@@ -94,7 +95,7 @@ func (e *Endpoint) keepRelay(doubts <-chan struct{}) {
 		held    *allocation
 		renewAt time.Time
 	)
-	for e.relayNeeded(held) {
+	for e.relayNeeded() {
 		if !time.Now().Before(renewAt) {
 			if held, renewAt = e.renew(held), time.Now().Add(turnconn.RefreshInterval); held == nil {
 				renewAt = time.Now().Add(relayRetry)
@@ -119,10 +120,10 @@ func (e *Endpoint) keepRelay(doubts <-chan struct{}) {
 }
 
 // relayNeeded ends keepRelay's turn when it reports false.
-func (e *Endpoint) relayNeeded(held *allocation) bool {
+func (e *Endpoint) relayNeeded() bool {
 	e.gathering.Lock()
 	defer e.gathering.Unlock()
-	if held != nil && held.used.Swap(false) {
+	if e.relay.used.Swap(false) {
 		e.relay.neededAt = time.Now()
 	}
 	if e.life.Err() == nil && time.Since(e.relay.neededAt) < relayIdle {
@@ -133,18 +134,33 @@ func (e *Endpoint) relayNeeded(held *allocation) bool {
 	return false
 }
 
+// allocateAnew starts over whenever the servers change under it.
+func (e *Endpoint) allocateAnew() (*allocation, error) {
+	for {
+		ctx, cancel := context.WithTimeout(e.life, relayTimeout)
+		e.gathering.Lock()
+		e.relay.abandon = cancel
+		e.gathering.Unlock()
+		allocated, err := e.allocateFirst(ctx)
+		abandoned := errors.Is(ctx.Err(), context.Canceled) && e.life.Err() == nil
+		if cancel(); err == nil || !abandoned {
+			return allocated, err
+		}
+	}
+}
+
 // renew returns held if its server still honours it, or else a new allocation,
 // or nil. Held stays in use meanwhile, as silence may be a passing outage.
 func (e *Endpoint) renew(held *allocation) *allocation {
-	ctx, cancel := context.WithTimeout(e.life, relayTimeout)
-	defer cancel()
 	var (
 		next *allocation
 		err  error
 	)
 	if held == nil {
-		next, err = e.allocateFirst(ctx)
+		next, err = e.allocateAnew()
 	} else {
+		ctx, cancel := context.WithTimeout(e.life, relayTimeout)
+		defer cancel()
 		next, err = netguard.Race(ctx, 2, refreshPatience+2*held.RTT(), func(ctx context.Context, i int) (*allocation, error) {
 			if i == 0 {
 				return held, held.Refresh(ctx)
@@ -152,7 +168,10 @@ func (e *Endpoint) renew(held *allocation) *allocation {
 			return e.allocateFirst(ctx)
 		})
 	}
-	if e.setRelayErr(err); err != nil {
+	e.gathering.Lock()
+	e.relay.err = err
+	e.gathering.Unlock()
+	if err != nil {
 		e.config.Log.Debug("no relay", "err", err)
 	}
 	if next == held {

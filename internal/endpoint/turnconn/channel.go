@@ -72,12 +72,9 @@ func (c *Conn) Send(packet []byte, to netip.AddrPort) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	ch := c.channels.channelTo(to, now)
-	if ch == nil || c.life.Err() != nil {
+	ch := c.admit(to, now)
+	if ch == nil {
 		return
-	}
-	if now.Sub(ch.boundAt) > rebindAfter && now.Sub(ch.askedAt) > bindTimeout {
-		c.bind(ch, now)
 	}
 	if now.Sub(ch.boundAt) < boundFor {
 		c.frame = appendChannelData(c.frame[:0], ch.number, packet)
@@ -86,6 +83,18 @@ func (c *Conn) Send(packet []byte, to netip.AddrPort) {
 		peerAddress(to), stun.RawAttribute{Type: stun.AttrData, Value: packet}); err == nil {
 		c.config.Transport.write(indication.Raw)
 	}
+}
+
+// admit returns peer's channel, having asked for it if that is due.
+func (c *Conn) admit(peer netip.AddrPort, now time.Time) *channel {
+	ch := c.channels.channelTo(peer, now)
+	if ch == nil || c.life.Err() != nil {
+		return nil
+	}
+	if now.Sub(ch.boundAt) > rebindAfter && now.Sub(ch.askedAt) > bindTimeout {
+		c.bind(ch, now)
+	}
+	return ch
 }
 
 func (c *Conn) bind(ch *channel, now time.Time) {

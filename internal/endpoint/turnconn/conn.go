@@ -98,6 +98,11 @@ func Allocate(ctx context.Context, config Config) (*Conn, error) {
 		return nil, err
 	}
 	c.rtt = time.Since(began) / 2
+	// A relayed peer is most likely on the same server. Letting its address in now
+	// lets that peer's first check through.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.admit(c.addr, time.Now())
 	return c, nil
 }
 
