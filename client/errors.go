@@ -29,7 +29,7 @@ var (
 	ErrPlaintext         = network.ErrPlaintext
 	ErrServerUnreachable = session.ErrUnreachable
 	ErrRateLimited       = session.ErrRateLimited
-	ErrClock             = session.ErrRejected
+	ErrClock             = session.ErrClock
 	ErrDuplicateKey      = dialer.ErrDuplicateKey
 
 	ErrRoomNotFound = dialer.ErrRoomNotFound

@@ -144,7 +144,9 @@ func (k *core) announce() {
 	}
 	if announcement != k.announced {
 		k.announced = announcement
-		k.dialer.Announce(announcement)
+		if err := k.dialer.Announce(announcement); err != nil {
+			k.log.Warn("room is not announced over gossip", "err", err)
+		}
 	}
 }
 

@@ -6,65 +6,131 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/identity"
+)
+
+const (
+	// Anyone can announce a room's id, so announcements add only this many
+	// servers and supposed hosts.
+	maxAnnounced = 16
+	// widenAfter is how long a joiner calls only the likeliest host. All
+	// that follows costs messages, of which a peer has 30 a minute.
+	widenAfter = 500 * time.Millisecond
 )
 
 // announce publishes a host's room, with the server that it is on now.
-func (d *driver) announce() {
+func (d *driver) announce() error {
 	if d.topic == nil || d.announcement == nil {
-		return
+		return nil
 	}
 	announcement := *d.announcement
 	announcement.GossipSignaling, announcement.Endpoint = true, ""
 	if d.search.settled != noRoute {
 		announcement.Endpoint = d.servers[d.search.settled].String()
 	}
-	if err := d.topic.Announce(announcement); err != nil {
-		d.lastLoss = err
+	return d.topic.Announce(announcement)
+}
+
+// consider acts on an announcement of this room. If the host is known, anyone
+// else may be its successor or a stranger, who must not learn this player's
+// address by naming a server.
+func (d *driver) consider(announcement Announcement) {
+	widened := d.widenAt.IsZero()
+	switch host := announcement.Host; {
+	case host == d.search.self || announcement.State == Closed:
+	case d.search.hosting():
+		d.emit(Event{Kind: Rival, Via: d.topic, Peer: host})
+	case host == d.search.host:
+		d.tryEndpoint(announcement.Endpoint)
+		if d.search.found {
+			return
+		}
+		// It may have subscribed after the last call.
+		if d.call(host); widened {
+			d.attend(host)
+		}
+	case d.search.found || len(d.announcers) == maxAnnounced || slices.Contains(d.announcers, host):
+	case d.search.host == "":
+		d.announcers = append(d.announcers, host)
+		d.tryEndpoint(announcement.Endpoint)
+		if d.call(host); widened {
+			d.attend(host)
+		}
+	default:
+		if d.announcers = append(d.announcers, host); widened {
+			d.call(host)
+		}
 	}
 }
 
-// consider takes from an announcement of this room a server to try and, in an
-// open room, a supposed host.
-func (d *driver) consider(announcement Announcement) {
-	host := announcement.Host
-	if d.search.hosting() && host != d.search.self && announcement.State != Closed {
-		d.emit(Event{Kind: Rival, Via: d.topic, Peer: host})
-	}
-	// Until an invite-only room is found, anyone who announces it may be a successor.
-	stranger := d.search.host != "" && host != d.search.host && (d.search.found || d.search.open)
-	if d.search.hosting() || host == d.search.self || stranger || announcement.State == Closed {
+// widen follows a call that is still unanswered. The connection may be
+// dead, the host may have a successor, or it may be a plain Signaling v1 host,
+// which offers only to those who publish their presence.
+func (d *driver) widen() {
+	if d.widenAt.IsZero() || time.Now().Before(d.widenAt) {
 		return
 	}
-	if !slices.Contains(d.announcers, host) {
-		if len(d.announcers) >= maxAnnouncedHosts {
-			return
-		}
-		d.announcers = append(d.announcers, host)
-		if !d.search.found && d.search.open && announcement.GossipSignaling {
-			// A plain Signaling v1 host offers to those who publish their presence.
-			_ = d.topic.Attend(host)
-		}
-		if !d.search.found && host != d.search.host && announcement.GossipSignaling {
-			d.emit(Event{Kind: Contact, Via: d.topic, Peer: host, Host: cmp.Or(d.search.host, host)})
+	if d.widenAt = (time.Time{}); d.topic == nil || d.search.found {
+		return
+	}
+	d.topic.Probe()
+	if _, announced := d.topic.Announced(d.search.host); announced {
+		d.attend(d.search.host)
+	}
+	for _, host := range d.announcers {
+		if d.search.host == "" {
+			d.attend(host)
+		} else {
+			d.call(host)
 		}
 	}
-	endpoint, err := session.ParseServer(announcement.Endpoint)
-	if err != nil {
+}
+
+func (d *driver) call(host identity.PeerID) {
+	if announcement, _ := d.topic.Announced(host); announcement.GossipSignaling {
+		d.emit(Event{Kind: Contact, Via: d.topic, Peer: host, Host: cmp.Or(d.search.host, host)})
+	}
+}
+
+func (d *driver) attend(host identity.PeerID) {
+	if d.search.open {
+		_ = d.topic.Attend(host) // It fails only once gossip is closed, or for too many hosts.
+	}
+}
+
+// bind ties gossip to a host that has just become known, and whose announcement
+// may have come before that.
+func (d *driver) bind(host identity.PeerID) {
+	if d.announcers = nil; d.topic == nil || d.search.hosting() {
+		return
+	}
+	d.attend(host)
+	announcement, _ := d.topic.Announced(host)
+	d.tryEndpoint(announcement.Endpoint)
+}
+
+// tryEndpoint makes an announced server a candidate. A mere repeat does not cut
+// its backoff short.
+func (d *driver) tryEndpoint(text string) {
+	repeat := text == d.endpoint
+	d.endpoint = text
+	endpoint, err := session.ParseServer(text)
+	if repeat || err != nil {
 		return
 	}
 	if route := d.routeTo(endpoint); route != noRoute {
 		d.search.revive(route, time.Now())
-	} else if len(d.servers) < len(d.config.Servers)+maxAnnouncedServers {
+	} else if len(d.servers) < len(d.config.Servers)+maxAnnounced {
 		d.servers = append(d.servers, server{Server: endpoint, announced: true})
 		d.search.add(time.Now())
 	}
 }
 
 func (d *driver) gossipOutcome() error {
-	switch err := d.topic.Err(); {
-	case err != nil || d.search.found || d.search.hosting():
+	if err := d.topic.Err(); err != nil || d.search.found {
 		return err
-	case slices.Contains(d.announcers, d.search.host) || d.search.host == "" && len(d.announcers) > 0:
+	}
+	if _, announced := d.topic.Announced(d.search.host); announced || d.search.host == "" && len(d.announcers) > 0 {
 		return ErrHostSilent
 	}
 	return ErrRoomNotFound

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
@@ -17,17 +16,19 @@ type roomClock struct {
 	at   time.Time // on the monotonic clock
 }
 
-func (c *roomClock) pin(socket *session.WebSocket) {
+func (c *roomClock) pin(server time.Time) {
 	if c.at.IsZero() {
-		c.told, c.at = socket.Now().Round(0), time.Now()
+		c.told, c.at = server.Round(0), time.Now()
 	}
 }
 
-func (c *roomClock) check(socket *session.WebSocket) error {
+// check refuses a time that is behind both the room's and this machine's. Where
+// those two differ, either may be the one that is right.
+func (c *roomClock) check(server, machine time.Time) error {
 	if c.at.IsZero() {
 		return nil
 	}
-	if behind := c.told.Add(time.Since(c.at)).Sub(socket.Now()); behind > wire.Freshness {
+	if behind := min(c.told.Add(time.Since(c.at)).Sub(server), machine.Sub(server)); behind > wire.Freshness {
 		return fmt.Errorf("server's clock is %v behind the room's: correct the server's clock", behind.Round(time.Second))
 	}
 	return nil

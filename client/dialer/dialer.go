@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,8 @@ type Config struct {
 	// Open says that newcomers take the roster's first peer for the host. An
 	// empty Host implies it.
 	Open bool
-	// Servers are tried in this order.
+	// Servers are tried in this order. A URL that is repeated keeps its first
+	// place and its last query, so an invite's copy does not cost a token.
 	Servers []session.Server
 	// Gossip, if set, runs beside the servers. Bootstrap adds peers for this room alone.
 	Gossip    Gossip
@@ -60,7 +62,8 @@ const (
 	// to prove that it has succeeded Host. Opened says that the Opening message
 	// has gone that way. It comes only before Found.
 	Contact
-	// Rival tells a host that Peer announces the same room, on Via.
+	// Rival tells a host that Peer announces the same room, on Via. It comes again
+	// each time that Peer repeats it.
 	Rival
 	// Received carries a verified Message from Peer, on Via.
 	Received
@@ -181,11 +184,18 @@ func (d *Dialer) Regroup() { d.do(func(driver *driver) { driver.search.regroup(t
 
 // Announce publishes the room over gossip, and keeps its endpoint current.
 // Without gossip it does nothing.
-func (d *Dialer) Announce(announcement Announcement) {
+func (d *Dialer) Announce(announcement Announcement) error {
+	result := make(chan error, 1)
 	d.do(func(driver *driver) {
 		driver.announcement = &announcement
-		driver.announce()
+		result <- driver.announce()
 	})
+	select {
+	case err := <-result:
+		return err
+	case <-d.life.Done():
+		return net.ErrClosed
+	}
 }
 
 // Outcomes returns how each route stands now.

@@ -9,18 +9,15 @@ import (
 
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/netguard"
 )
 
 const (
 	// maxPendingEvents is where the driver stops taking input for a slow reader.
 	maxPendingEvents = 64
-	// Anyone can announce a room's id, so announcements add only this many
-	// servers, and this many supposed hosts of an open room.
-	maxAnnouncedServers = 8
-	maxAnnouncedHosts   = 16
 	// gossipCheckInterval paces the check for gossip peers while no server is up.
 	gossipCheckInterval = time.Second
-	// hostProbeInterval has a host notice a socket that was cut in silence, and be
+	// hostProbeInterval has a host notice a connection that was cut in silence, and be
 	// back, before a joiner gives up on it.
 	hostProbeInterval = 4 * time.Second
 	// handoverTime is how long the first route may take to open, or a new host to
@@ -40,7 +37,9 @@ type driver struct {
 	pending []Event
 
 	announcement *Announcement     // a host's, once given
-	announcers   []identity.PeerID // who has announced this room
+	announcers   []identity.PeerID // who else has announced a room that is still sought
+	endpoint     string            // the latest announced
+	widenAt      time.Time         // zero once past
 	offline      bool
 	lastLoss     error
 	probeAt      time.Time
@@ -68,16 +67,21 @@ type dialResult struct {
 
 func (d *driver) begin(now time.Time) {
 	for _, address := range d.config.Servers {
-		if d.routeTo(address) == noRoute {
+		if route := d.routeTo(address); route != noRoute {
+			d.servers[route].Server = address
+		} else {
 			d.servers = append(d.servers, server{Server: address})
 			d.search.add(now)
 		}
 	}
 	d.search.begin(now)
-	d.lostAt = now
+	d.lostAt, d.widenAt, d.probeAt = now, now.Add(widenAfter), now.Add(hostProbeInterval)
 	if d.topic != nil && d.config.Host != "" && !d.search.hosting() {
 		// An invite names the host, so there is no announcement to wait for.
-		d.emit(Event{Kind: Contact, Via: d.topic, Peer: d.config.Host, Host: d.config.Host})
+		// One that is here already leads to a call of its own.
+		if _, announced := d.topic.Announced(d.config.Host); !announced {
+			d.emit(Event{Kind: Contact, Via: d.topic, Peer: d.config.Host, Host: d.config.Host})
+		}
 	}
 	// With gossip, a host's room exists whether or not a server takes it.
 	d.search.found = d.search.hosting() && d.topic != nil
@@ -109,7 +113,6 @@ func (d *driver) run() {
 			return
 		case out <- next:
 			d.pending = d.pending[1:]
-			continue
 		case event := <-in:
 			d.handle(event)
 		case announcement, ok := <-announcements:
@@ -125,6 +128,10 @@ func (d *driver) run() {
 		case <-timer.C:
 		}
 		d.perform(d.search.tick(time.Now()))
+		d.widen()
+		if d.search.hosting() && !time.Now().Before(d.probeAt) {
+			d.probe()
+		}
 		d.reportOnline()
 		d.publishOutcomes()
 		d.rearm(timer)
@@ -132,22 +139,33 @@ func (d *driver) run() {
 }
 
 func (d *driver) rearm(timer *time.Timer) {
-	due, ok := d.search.deadline()
-	wait := time.Until(due)
-	if d.topic != nil && d.search.settled == noRoute && (!ok || wait > gossipCheckInterval) {
-		wait, ok = gossipCheckInterval, true
+	next, now := d.search.deadline(), time.Now()
+	if d.topic != nil {
+		next = sooner(next, d.widenAt)
 	}
-	if d.search.hosting() && d.search.settled != noRoute {
-		if !time.Now().Before(d.probeAt) {
-			d.servers[d.search.settled].socket.Probe()
-			d.probeAt = time.Now().Add(hostProbeInterval)
-		}
-		wait, ok = time.Until(d.probeAt), true
+	if d.topic != nil && d.search.settled == noRoute {
+		next = sooner(next, now.Add(gossipCheckInterval))
 	}
-	if ok {
-		timer.Reset(wait)
-	} else {
+	if d.search.hosting() {
+		next = sooner(next, d.probeAt)
+	}
+	if handover := d.lostAt.Add(handoverTime); handover.After(now) {
+		next = sooner(next, handover)
+	}
+	if next.IsZero() {
 		timer.Stop()
+	} else {
+		timer.Reset(next.Sub(now))
+	}
+}
+
+// probe checks the route that newcomers depend on.
+func (d *driver) probe() {
+	d.probeAt = time.Now().Add(hostProbeInterval)
+	if d.search.settled != noRoute {
+		d.servers[d.search.settled].socket.Probe()
+	} else if d.topic != nil {
+		d.topic.Probe()
 	}
 }
 
@@ -206,11 +224,11 @@ func (d *driver) perform(actions []action) {
 		case settle:
 			event.Kind, event.Via = ServerUp, server.socket
 			d.probeAt = time.Now().Add(hostProbeInterval)
-			d.clock.pin(server.socket)
-			d.announce()
+			d.clock.pin(server.socket.Now())
+			_ = d.announce() // Dialer.Announce has reported what can be wrong with it.
 		case lose:
 			event.Kind, event.Err, d.lastLoss, d.lostAt = ServerDown, action.err, action.err, time.Now()
-			d.announce()
+			_ = d.announce()
 		case giveUp:
 		}
 		// A server that flaps must not grow the queue of a reader that has stopped.
@@ -225,9 +243,8 @@ func (d *driver) giveUp(cause error) {
 		return // A member rests until it is woken. Offline has told its owner.
 	}
 	d.publishOutcomes()
-	d.lastLoss = cmp.Or(cause, error(&Error{Outcomes: d.Outcomes()}))
+	d.emit(Event{Kind: Failed, Err: cmp.Or(cause, error(&Error{Outcomes: d.Outcomes()}))})
 	d.loseGossip()
-	d.emit(Event{Kind: Failed, Err: d.lastLoss})
 }
 
 func (d *driver) startDial(route int) {
@@ -266,7 +283,7 @@ func (d *driver) finishDial(result dialResult) {
 	server.dial, server.socket, server.opened = nil, result.socket, result.opened
 	err := result.err
 	if err == nil {
-		err = d.clock.check(result.socket)
+		err = d.clock.check(result.socket.Now(), netguard.New(d.config.Network).Stack().Now())
 	}
 	if err == nil {
 		err = d.session.Attach(result.socket) // Its first event is the roster.
@@ -291,34 +308,32 @@ func (d *driver) found(via session.Transport, host identity.PeerID) {
 		return
 	}
 	d.perform(d.search.reached(d.routeOf(via), host, time.Now()))
-	if d.topic != nil && d.search.open {
-		_ = d.topic.Attend(host) // Presence is a courtesy; nothing waits for it.
-	}
+	d.bind(host)
 }
 
 func (d *driver) follow(host identity.PeerID) {
 	if d.search.hosting() && d.announcement != nil {
 		d.announcement.State = Closed
-		d.announce()
+		_ = d.announce()
 		d.announcement = nil
 	}
-	d.announcers = nil
 	d.perform(d.search.follow(host, time.Now()))
-	if d.topic != nil && d.search.open && !d.search.hosting() {
-		_ = d.topic.Attend(host)
-	}
+	d.bind(host)
 }
 
 func (d *driver) wake() {
 	if d.search.settled != noRoute {
 		d.servers[d.search.settled].socket.Probe()
 	}
+	if d.topic != nil {
+		d.topic.Probe()
+	}
 	d.search.wake(time.Now())
 }
 
 func (d *driver) reportOnline() {
 	online := d.search.settled != noRoute || d.topic != nil && d.topic.Err() == nil
-	if !d.search.found || online != d.offline {
+	if !d.search.found || d.search.stopped || online != d.offline || len(d.pending) >= maxPendingEvents {
 		return
 	}
 	if !online && (d.lastLoss == nil || errors.Is(d.lastLoss, ErrRoomNotFound)) && time.Since(d.lostAt) < handoverTime {
@@ -329,7 +344,7 @@ func (d *driver) reportOnline() {
 	} else if d.topic != nil {
 		d.emit(Event{Kind: Offline, Err: errors.Join(d.lastLoss, d.topic.Err())})
 	} else {
-		d.emit(Event{Kind: Offline, Err: d.lastLoss})
+		d.emit(Event{Kind: Offline, Err: cmp.Or(d.lastLoss, session.ErrOffline)})
 	}
 }
 

@@ -2,6 +2,7 @@ package dialer
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/roomlink/roomlink/client/session"
@@ -25,6 +26,8 @@ type Gossip interface {
 	// Rooms returns the public rooms that are announced now. On a node that has
 	// just started, it first waits to hear from a peer.
 	Rooms(ctx context.Context) ([]Announcement, error)
+	// WatchRooms yields the public rooms, and again after each change.
+	WatchRooms(ctx context.Context) iter.Seq[[]Announcement]
 }
 
 // Topic is one scope on a gossip network. While this peer announces the room,
@@ -32,15 +35,20 @@ type Gossip interface {
 type Topic interface {
 	session.Transport
 	// Announcements yields the verified announcements of this room, one for
-	// each host that claims it: those already known, then new and changed ones.
+	// each host that claims it: those already known, then each one published.
 	Announcements() <-chan Announcement
+	// Announced returns host's announcement of this room, while its lease lasts.
+	Announced(host identity.PeerID) (Announcement, bool)
 	// Announce publishes the room, and repeats the latest value until Close,
 	// which publishes the room's close. Room and Host are filled in.
 	Announce(Announcement) error
 	// Attend publishes this peer's presence with host, and repeats it until
 	// Close, which publishes its departure.
 	Attend(host identity.PeerID) error
-	// Err is nil while the node has a peer, and otherwise says why it has none.
+	// Probe checks, without blocking, that the node's connections still work. Dead
+	// ones are redialed at once.
+	Probe()
+	// Err is nil while the node is on its network, and otherwise says why it is not.
 	Err() error
 }
 

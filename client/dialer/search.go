@@ -1,6 +1,7 @@
 package dialer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -57,6 +58,7 @@ const (
 type route struct {
 	state      routeState
 	due        time.Time
+	limitedTo  time.Time // by the server's 429, which nothing cuts short
 	failures   int
 	started    bool // dialed in this search
 	attachedAt time.Time
@@ -160,14 +162,22 @@ func (s *search) timed(r route) bool {
 	return r.state == waiting || r.state == attached && len(r.contacts) > 0 && !s.found && !r.due.IsZero()
 }
 
-// deadline returns when tick next has work.
-func (s *search) deadline() (next time.Time, ok bool) {
+// deadline returns when tick next has work, or the zero time.
+func (s *search) deadline() (next time.Time) {
 	for _, r := range s.routes {
-		if s.timed(r) && (!ok || r.due.Before(next)) {
-			next, ok = r.due, true
+		if s.timed(r) {
+			next = sooner(next, r.due)
 		}
 	}
-	return next, ok
+	return next
+}
+
+// sooner takes the zero time for never.
+func sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }
 
 func (s *search) tick(now time.Time) (actions []action) {
@@ -176,6 +186,8 @@ func (s *search) tick(now time.Time) (actions []action) {
 		case !s.timed(*r) || r.due.After(now):
 		case r.state == attached:
 			actions = append(actions, s.suppose(i, now)...)
+		case r.limitedTo.After(now):
+			r.due, r.started = r.limitedTo, true
 		default:
 			r.state, r.started = dialing, true
 			if r.failures == 0 {
@@ -347,10 +359,8 @@ func (s *search) retry(r *route, err error, now time.Time) {
 	wait := s.backoff(r.failures)
 	r.failures++
 	if limited, ok := errors.AsType[*session.RateLimitError](err); ok {
-		if limited.RetryAfter == 0 {
-			wait += rateLimitWait
-		}
-		wait += limited.RetryAfter
+		r.limitedTo = now.Add(cmp.Or(limited.RetryAfter, rateLimitWait))
+		wait += r.limitedTo.Sub(now)
 	}
 	refused := errors.Is(err, network.ErrForbidden) || errors.Is(err, network.ErrPlaintext)
 	spent := s.found && !s.hosting() && r.failures > len(reconnectWaits)+1

@@ -3,6 +3,7 @@ package gossip
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
 	"maps"
@@ -19,8 +20,9 @@ import (
 
 // Signaling v1 has no query, so a newcomer would wait up to 30 s for a repeat.
 // Instead, it opens a stream and sends a room id, or "*" for every room. The
-// answer is the signed announcements that the other node holds, as they were
-// published, and then the end of the stream. Each frame has a varint length.
+// answer is the other node's time, as 8 big-endian bytes of Unix milliseconds,
+// then the signed announcements that it holds, as they were published, and then
+// the end of the stream. The query and each announcement have a varint length.
 const (
 	everyRoom     = "*"
 	maxQueryBytes = 64
@@ -86,6 +88,9 @@ func (n *Node) answer(stream p2pnet.Stream) error {
 		return err
 	}
 	buffered := bufio.NewWriter(stream)
+	if err := binary.Write(buffered, binary.BigEndian, n.now().UnixMilli()); err != nil {
+		return err
+	}
 	frames := msgio.NewVarintWriter(buffered)
 	for _, raw := range held {
 		if err := frames.WriteMsg(raw); err != nil {
@@ -188,6 +193,9 @@ func (n *Node) ask(id peer.ID, room wire.RoomID, most int) error {
 	defer func() { _ = stream.Reset() }()
 	defer n.bound(stream)()
 	err = msgio.NewVarintWriter(stream).WriteMsg([]byte(room))
+	if err == nil {
+		err = n.readClock(stream)
+	}
 	frames := msgio.NewVarintReaderSize(bufio.NewReader(stream), roomtable.MaxRawBytes)
 	for ; most > 0 && err == nil; most-- {
 		var raw []byte
@@ -200,6 +208,19 @@ func (n *Node) ask(id peer.ID, room wire.RoomID, most int) error {
 	}
 	n.log.Debug("gossip got no announcements from a peer", "peer", id, "error", err)
 	return err
+}
+
+func (n *Node) readClock(stream p2pnet.Stream) error {
+	var theirs int64
+	if err := binary.Read(stream, binary.BigEndian, &theirs); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if nb := n.neighbours[stream.Conn().RemotePeer()]; nb != nil {
+		nb.skew = time.UnixMilli(theirs).Sub(n.now())
+	}
+	return nil
 }
 
 // restore trusts the neighbour with nothing: the host's signature decides.

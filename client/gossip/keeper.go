@@ -14,8 +14,10 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	relay "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
+	"github.com/libp2p/go-libp2p/p2p/protocol/ping"
 	ma "github.com/multiformats/go-multiaddr"
 
+	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/internal/paste"
 )
 
@@ -31,6 +33,11 @@ const (
 	parting = 5 * time.Second
 	// maxKeepers bounds the peers that invites and the LAN can add.
 	maxKeepers = 128
+	// probeTimeout is how long a ping may take. libp2p by itself needs 30 s or
+	// more to give up on a silent connection.
+	probeTimeout = 3 * time.Second
+	// Being supplanted twice within supplantedMemory means a shared key.
+	supplantedMemory = time.Minute
 )
 
 // purpose says why a peer is kept connected.
@@ -49,11 +56,14 @@ type keeper struct {
 	key     string
 	cancel  context.CancelFunc
 	check   chan struct{} // Look at the connection, or dial, now.
+	probe   chan struct{} // Ping the peer, or dial, now.
 
 	users     int
 	released  time.Time
 	connected time.Time // Zero while it is not.
 	err       error     // Nil before the first dial ends, and while connected.
+	// supplanted is when the peer last dropped this node for another with its key.
+	supplanted, supplantedBefore time.Time
 }
 
 // keep returns the keeper of a peer with one more user, or nil if the peer is
@@ -66,7 +76,7 @@ func (n *Node) keep(info peer.AddrInfo, why purpose) *keeper {
 	k := n.keepers[key]
 	if k == nil {
 		ctx, cancel := context.WithCancel(n.life)
-		k = &keeper{peer: info, purpose: why, key: key, cancel: cancel, check: make(chan struct{}, 1)}
+		k = &keeper{peer: info, purpose: why, key: key, cancel: cancel, check: make(chan struct{}, 1), probe: make(chan struct{}, 1)}
 		n.keepers[key] = k
 		n.workers.Go(func() {
 			defer n.retire(k)
@@ -158,9 +168,41 @@ func (n *Node) redial(ctx context.Context, k *keeper) {
 		case <-ctx.Done():
 			return
 		case <-k.check:
-		case <-time.After(wait/2 + rand.N(wait/2)): //nolint:gosec // Jitter needs no secrecy.
+			continue
+		case <-k.probe:
+		case <-time.After(wait/2 + rand.N(wait/2)):
+		}
+		if n.sharesKey(k) {
+			n.record(k, time.Time{}, dialer.ErrDuplicateKey)
+			select {
+			case <-ctx.Done():
+				return
+			case <-k.check: // The player enters another room.
+			}
 		}
 	}
+}
+
+// supplantedAt notes that a peer has dropped this node for another with its key.
+func (n *Node) supplantedAt(id peer.ID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, k := range n.keepers {
+		if k.peer.ID == id {
+			k.supplanted, k.supplantedBefore = time.Now(), k.supplanted
+		}
+	}
+}
+
+// sharesKey reports, once, that dialing again would only evict another program in turn.
+func (n *Node) sharesKey(k *keeper) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	shared := time.Since(k.supplantedBefore) < supplantedMemory
+	if shared {
+		k.supplanted, k.supplantedBefore = time.Time{}, time.Time{}
+	}
+	return shared
 }
 
 func (n *Node) record(k *keeper, connected time.Time, err error) {
@@ -206,15 +248,15 @@ func (n *Node) dial(ctx context.Context, info peer.AddrInfo) error {
 // clearBackoff lifts libp2p's own wait after a failed dial, which grows to five
 // minutes, for a peer and its relays.
 func (n *Node) clearBackoff(id peer.ID, addrs []ma.Multiaddr) {
-	dialer, ok := n.host.Network().(*swarm.Swarm)
+	own, ok := n.host.Network().(*swarm.Swarm)
 	if !ok {
 		return
 	}
-	dialer.Backoff().Clear(id)
+	own.Backoff().Clear(id)
 	for _, addr := range addrs {
 		for _, part := range addr {
 			if part.Code() == ma.P_P2P {
-				dialer.Backoff().Clear(peer.ID(part.RawValue()))
+				own.Backoff().Clear(peer.ID(part.RawValue()))
 			}
 		}
 	}
@@ -231,6 +273,10 @@ func (n *Node) stay(ctx context.Context, k *keeper) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-k.check:
+		case <-k.probe:
+			if n.silent(ctx, k.peer.ID) {
+				return errors.Join(errors.New("it stopped answering"), n.host.Network().ClosePeer(k.peer.ID))
+			}
 		case <-renew:
 			reservation, err := relay.Reserve(existing(ctx), n.host, peer.AddrInfo{ID: k.peer.ID})
 			if err != nil {
@@ -240,6 +286,14 @@ func (n *Node) stay(ctx context.Context, k *keeper) error {
 		}
 	}
 	return errors.New("the connection was lost")
+}
+
+// silent pings a peer. One that refuses the protocol has answered too.
+func (n *Node) silent(ctx context.Context, id peer.ID) bool {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	<-ping.Ping(existing(ctx), n.host, id)
+	return errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
 // searching reports whether a node without peers may be about to find one.
@@ -252,10 +306,11 @@ func (n *Node) searching() bool {
 	return n.lan && time.Since(n.started) < settle
 }
 
-// offline returns nil while the node has a peer, and else what each route came to.
+// offline returns nil while the node has a peer that takes its messages, and
+// else what each route came to.
 func (n *Node) offline() error {
 	if n.online > 0 {
-		return nil
+		return n.clockErr()
 	}
 	err := ErrNoPeers
 	for _, key := range slices.Sorted(maps.Keys(n.keepers)) {

@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"golang.org/x/time/rate"
 
+	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
@@ -33,6 +35,8 @@ type neighbour struct {
 	holds, carrier bool
 	queries        *rate.Limiter
 	list           listState
+	// skew is how far its clock was ahead of this node's, in its latest answer.
+	skew time.Duration
 	// owed is our last message for it, until that is written.
 	owed []byte
 }
@@ -64,6 +68,20 @@ func (n *Node) neighbour(id peer.ID) *neighbour {
 		n.neighbours[id] = nb
 	}
 	return nb
+}
+
+// clockErr reports a clock by which the neighbours find every message stale.
+func (n *Node) clockErr() error {
+	var skew time.Duration
+	for _, nb := range n.neighbours {
+		if !nb.online() {
+			continue
+		}
+		if skew = nb.skew.Abs(); skew <= wire.Freshness {
+			return nil
+		}
+	}
+	return fmt.Errorf("the gossip network's time differs by %v: %w", skew.Round(time.Second), session.ErrClock)
 }
 
 // alter applies change to a neighbour, and draws the consequences.

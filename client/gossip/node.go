@@ -125,7 +125,7 @@ func (n *Node) start() error {
 		}
 		n.host, n.cleanups = own, append(n.cleanups, own)
 	}
-	n.streams = newStreams(n.host, n.floods)
+	n.streams = newStreams(n.host, n.floods, n.supplantedAt)
 	n.cleanups = append(n.cleanups, n.streams, n.watchConnections())
 	// This comes before pubsub, so that a peer never learns of one without the other.
 	n.serveHeld()

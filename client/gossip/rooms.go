@@ -31,10 +31,10 @@ func (n *Node) Rooms(ctx context.Context) ([]dialer.Announcement, error) {
 			failure = net.ErrClosed
 		case n.online == 0 && n.searching(), n.online > 0 && !n.listed():
 			return false
-		case n.online == 0:
-			failure = n.offline()
 		default:
-			rooms = n.publicRooms()
+			if failure = n.offline(); failure == nil {
+				rooms = n.publicRooms()
+			}
 		}
 		return true
 	})

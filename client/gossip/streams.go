@@ -2,6 +2,7 @@ package gossip
 
 import (
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net"
@@ -25,7 +26,8 @@ const handover = 2 * time.Second
 // host that lives on.
 type streams struct {
 	host.Host
-	floods func(peer.ID) bool
+	floods     func(peer.ID) bool
+	supplanted func(by peer.ID)
 
 	mu       sync.Mutex
 	ended    bool
@@ -46,8 +48,18 @@ type inboundStream struct {
 
 type outboundStream struct {
 	p2pnet.Stream
-	forgotten chan struct{}
-	writing   sync.Mutex
+	forgotten  chan struct{}
+	writing    sync.Mutex
+	supplanted func(by peer.ID)
+}
+
+// Read is how pubsub waits for the stream's end.
+func (out *outboundStream) Read(p []byte) (int, error) {
+	n, err := out.Stream.Read(p)
+	if errors.Is(err, &p2pnet.ConnError{Remote: true, ErrorCode: p2pnet.ConnSupplanted}) {
+		out.supplanted(out.Conn().RemotePeer())
+	}
+	return n, err
 }
 
 // Write is called with one whole RPC at a time.
@@ -69,8 +81,8 @@ func (out *outboundStream) nudge() {
 	}
 }
 
-func newStreams(h host.Host, floods func(peer.ID) bool) *streams {
-	return &streams{Host: h, floods: floods, inbound: map[peer.ID]*inboundStream{}, outbound: map[peer.ID]*outboundStream{}}
+func newStreams(h host.Host, floods func(peer.ID) bool, supplanted func(peer.ID)) *streams {
+	return &streams{Host: h, floods: floods, supplanted: supplanted, inbound: map[peer.ID]*inboundStream{}, outbound: map[peer.ID]*outboundStream{}}
 }
 
 // existing makes a stream use a connection that is already there, even a relayed one.
@@ -92,7 +104,7 @@ func (s *streams) NewStream(ctx context.Context, id peer.ID, protocols ...protoc
 		_ = stream.Reset()
 		return nil, net.ErrClosed
 	}
-	s.outbound[id] = &outboundStream{Stream: stream, forgotten: make(chan struct{})}
+	s.outbound[id] = &outboundStream{Stream: stream, forgotten: make(chan struct{}), supplanted: s.supplanted}
 	return s.outbound[id], nil
 }
 
@@ -155,9 +167,9 @@ func (s *streams) admit(in *inboundStream) bool {
 	if old != nil {
 		_ = old.Reset()
 		if old.Conn() != conn {
-			_ = old.Conn().Close()
+			_ = old.Conn().CloseWithError(p2pnet.ConnSupplanted)
 			if out != nil && out.Conn() != conn {
-				_ = out.Conn().Close()
+				_ = out.Conn().CloseWithError(p2pnet.ConnSupplanted)
 			}
 		}
 		awaitHandover(old.released)

@@ -39,9 +39,9 @@ type topic struct {
 	closed        chan struct{}
 
 	keepers    []*keeper
-	asked      map[*neighbour]bool // For the room's announcements.
-	reached    map[*neighbour]bool // Chosen peers that are on the topic.
-	claims     map[identity.PeerID]dialer.Announcement
+	asked      map[*neighbour]bool       // For the room's announcements.
+	reached    map[*neighbour]bool       // Chosen peers that are on the topic.
+	told       map[identity.PeerID]int64 // When each host signed what the reader has.
 	announcing bool
 	roster     []identity.PeerID
 }
@@ -137,7 +137,7 @@ func (t *topic) Send(signal session.Signal) error {
 	if err != nil {
 		return err
 	}
-	return t.change(func() error { return n.outbox.Send(t.scope, data, time.Now()) })
+	return t.change(func() error { return n.outbox.Send(t.scope, signal.Target, data, time.Now()) })
 }
 
 // resendToNewcomers covers a signal that left through the first bootstrap node
@@ -153,6 +153,7 @@ func (t *topic) resendToNewcomers() {
 }
 
 func (t *topic) accept(signal *wire.Signal) {
+	t.node.outbox.Heard(t.scope, signal.Signer)
 	select {
 	case t.signals <- signal:
 	default:
@@ -174,22 +175,33 @@ func (t *topic) Receive() (session.Delivery, error) {
 
 func (t *topic) Announcements() <-chan dialer.Announcement { return t.announcements }
 
+func (t *topic) Announced(host identity.PeerID) (dialer.Announcement, bool) {
+	t.node.mu.Lock()
+	defer t.node.mu.Unlock()
+	for entry := range t.node.table.Room(t.room, t.node.now()) {
+		if entry.Host == host && entry.State != string(dialer.Closed) {
+			return fromWire(entry.RoomAnnounce), true
+		}
+	}
+	return dialer.Announcement{}, false
+}
+
 // update tells the reader what has changed in the table.
 func (t *topic) update() {
 	n, now := t.node, t.node.now()
-	claims := map[identity.PeerID]dialer.Announcement{}
+	told := map[identity.PeerID]int64{}
 	for entry := range n.table.Room(t.room, now) {
-		claim := fromWire(entry.RoomAnnounce)
-		if claim != t.claims[claim.Host] {
+		if entry.Signed != t.told[entry.Host] {
+			n.outbox.Heard(t.scope, entry.Host)
 			select {
-			case t.announcements <- claim:
+			case t.announcements <- fromWire(entry.RoomAnnounce):
 			default:
 				continue // The next tick offers the latest value again.
 			}
 		}
-		claims[claim.Host] = claim
+		told[entry.Host] = entry.Signed
 	}
-	t.claims = claims
+	t.told = told
 	if !t.announcing {
 		return
 	}
@@ -246,7 +258,20 @@ func (t *topic) Err() error {
 	if t.isClosed() {
 		return net.ErrClosed
 	}
+	if n := t.node; t.announcing && n.online == 0 && len(n.keepers) == 0 && !n.borrowed {
+		return nil // The room's invite leads straight to this node.
+	}
 	return t.node.offline()
+}
+
+func (t *topic) Probe() {
+	t.node.mu.Lock()
+	defer t.node.mu.Unlock()
+	for _, k := range t.node.keepers {
+		if k.purpose != asLAN {
+			poke(k.probe)
+		}
+	}
 }
 
 func (t *topic) Close() error {

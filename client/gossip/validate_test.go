@@ -3,6 +3,7 @@ package gossip
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"testing"
 	"time"
 
@@ -186,6 +187,7 @@ func TestHeldAnnouncementsAreVerified(t *testing.T) {
 		}
 		w.outsider(node, func(h *ownHost) {
 			h.SetStreamHandler(node.heldProtocol(), func(stream p2pnet.Stream) {
+				_ = binary.Write(stream, binary.BigEndian, time.Now().UnixMilli())
 				for _, raw := range held {
 					_ = msgio.NewVarintWriter(stream).WriteMsg(raw)
 				}

@@ -151,6 +151,6 @@ func (w *WebSocket) register(ctx context.Context, frames [][]byte) error {
 // refusals gives the error for a server's code or close reason.
 var refusals = map[wire.Code]error{
 	wire.CodeRoomFull:         ErrRoomFull,
-	wire.CodeRegisterRejected: ErrRejected,
+	wire.CodeRegisterRejected: fmt.Errorf("server rejected the registration: %w", ErrClock),
 	wire.CodeSuperseded:       ErrSuperseded,
 }

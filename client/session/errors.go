@@ -12,7 +12,7 @@ var (
 	ErrUnreachable = errors.New("server is unreachable: check its URL, and that it is running")
 	ErrRateLimited = errors.New("server's limit on connections per minute from this address is reached: wait, or have its RATE_LIMIT_PER_MIN raised")
 	ErrRoomFull    = errors.New("room is full: wait for a player to leave")
-	ErrRejected    = errors.New("server rejected the registration: check this machine's clock, which must be within 30 s of the server's")
+	ErrClock       = errors.New("check this machine's clock, which must be within 30 s of the other side's")
 	ErrSuperseded  = errors.New("the same key registered on another connection")
 	ErrOffline     = errors.New("signaling is offline")
 )

@@ -43,13 +43,17 @@ func (r *routes) heard(signal *Signal, via Transport) {
 }
 
 // to lists the transports that may reach peer, best first.
-func (r *routes) to(peer identity.PeerID) []Transport {
+func (r *routes) to(peer identity.PeerID, first Transport) []Transport {
 	sticky, _ := r.sticky.Peek(peer)
 	rank := map[Transport]Reach{}
 	for transport := range r.open {
-		if reach := transport.Reach(peer); reach != Unreachable && transport == sticky {
+		switch reach := transport.Reach(peer); {
+		case reach == Unreachable:
+		case transport == first:
+			rank[transport] = Linked + 2
+		case transport == sticky:
 			rank[transport] = Linked + 1
-		} else if reach != Unreachable {
+		default:
 			rank[transport] = reach
 		}
 	}

@@ -55,8 +55,11 @@ func ParseServer(text string) (Server, error) {
 	if parsed.User != nil {
 		return Server{}, fmt.Errorf("%w: remove the user name and password before the @", ErrBadServer)
 	}
-	path := strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/ws") + "/ws"
-	return Server{url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: path, RawQuery: parsed.RawQuery}}, nil
+	path := strings.TrimRight(parsed.Path, "/")
+	if last := max(0, len(path)-len("/ws")); strings.EqualFold(path[last:], "/ws") {
+		path = path[:last]
+	}
+	return Server{url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: path + "/ws", RawQuery: parsed.RawQuery}}, nil
 }
 
 func defaultScheme(host string) string {

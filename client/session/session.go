@@ -7,12 +7,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
 const (
 	maxNonces = 65536
+	// maxOldNonces are kept past their lifetime. A server sets its connection's
+	// clock, and could replay on it what was fresh on another transport.
+	maxOldNonces = 1024
 	// Signals may fill only part of the event queue, so that a flood of them
 	// cannot push out a roster.
 	maxEvents        = 1024
@@ -65,6 +70,7 @@ type Session struct {
 	mu     sync.Mutex
 	routes routes
 	nonces *wire.NonceTable
+	old    *simplelru.LRU[wire.NonceEntry, struct{}]
 }
 
 // New returns a session without transports.
@@ -72,7 +78,9 @@ func New(config Config) (*Session, error) {
 	if config.Key == nil || !config.Scope.Valid() {
 		return nil, errors.New("session: New needs a key and a valid scope")
 	}
+	old, _ := simplelru.NewLRU[wire.NonceEntry, struct{}](maxOldNonces, nil) // Fails only for a size below 1.
 	return &Session{
+		old:    old,
 		config: config,
 		events: make(chan Event, maxEvents),
 		closed: make(chan struct{}),
@@ -120,25 +128,25 @@ func (s *Session) forget(transport Transport) bool {
 // else through a server that lists target; else over gossip. Without any of
 // these it fails with ErrOffline. It does not block.
 func (s *Session) Send(target identity.PeerID, message Message) error {
-	s.mu.Lock()
-	choices := s.routes.to(target)
-	s.mu.Unlock()
-	err := fmt.Errorf("%w: no route to %s", ErrOffline, target)
-	for _, transport := range choices {
-		if err = s.SendVia(transport, target, message); err == nil {
-			break
-		}
-	}
-	return err
+	return s.SendVia(nil, target, message)
 }
 
-// SendVia is Send on a transport of the caller's choice.
-func (s *Session) SendVia(transport Transport, target identity.PeerID, message Message) error {
-	signal, err := wire.SignSignal(s.config.Key, s.config.Scope, target, message, transport.Now(), wire.NewNonce())
-	if err != nil {
-		return err
+// SendVia is Send, with a transport of the caller's choice tried first.
+func (s *Session) SendVia(first Transport, target identity.PeerID, message Message) error {
+	s.mu.Lock()
+	choices := s.routes.to(target, first)
+	s.mu.Unlock()
+	failure := errors.New("no route to the peer")
+	for _, transport := range choices {
+		signal, err := wire.SignSignal(s.config.Key, s.config.Scope, target, message, transport.Now(), wire.NewNonce())
+		if err != nil {
+			return err
+		}
+		if failure = transport.Send(signal); failure == nil {
+			return nil
+		}
 	}
-	return transport.Send(signal)
+	return fmt.Errorf("%w: %w", ErrOffline, failure)
 }
 
 func (s *Session) read(transport Transport) {
@@ -166,9 +174,11 @@ func (s *Session) admit(signal *Signal, via Transport) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Nonces age by this process's clock, because transports may differ in theirs.
-	if !s.routes.has(via) || s.nonces.Add(signal.Signer, signal.Nonce, time.Now()) != nil {
+	used := wire.NonceEntry{Signer: signal.Signer, Nonce: signal.Nonce}
+	if !s.routes.has(via) || s.old.Contains(used) || s.nonces.Add(signal.Signer, signal.Nonce, time.Now()) != nil {
 		return false
 	}
+	s.old.Add(used, struct{}{})
 	s.routes.heard(signal, via)
 	return true
 }

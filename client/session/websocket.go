@@ -99,13 +99,13 @@ func (w *WebSocket) Send(signal Signal) error {
 
 func (w *WebSocket) enqueue(frame []byte) error {
 	if w.life.Err() != nil {
-		return ErrOffline
+		return net.ErrClosed
 	}
 	select {
 	case w.outbox <- frame:
 		return nil
 	default:
-		return fmt.Errorf("%w: %v is not reading", ErrOffline, w)
+		return fmt.Errorf("%v is not reading", w)
 	}
 }
 

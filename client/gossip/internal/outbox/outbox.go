@@ -6,10 +6,12 @@
 // first announcement or presence, the repeats, the goodbye) may use all of it.
 // Signals must leave a reserve for those. Changes to an announcement must leave
 // the reserve too, and are also paced, so that they leave most of it to signals.
+// So are retries, so that calling the absent takes nothing from those who answer.
 package outbox
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -33,6 +35,11 @@ const (
 	parting     = time.Second
 	maxHosts    = 32
 	maxGoodbyes = 64
+	// retryAfter tells a retry from the candidates that follow a description.
+	retryAfter = 900 * time.Millisecond
+	// Retries come at doubling gaps up to maxRetryGap, and leave answerReserve.
+	maxRetryGap   = 20 * time.Second
+	answerReserve = 10
 )
 
 // ErrBudget reports that no more can be published for now.
@@ -53,7 +60,16 @@ type Outbox struct {
 	notices  []*notice
 	goodbyes []goodbye
 	signals  []*signal
+	calls    map[callee]*call
 }
+
+type callee struct {
+	scope wire.Scope
+	peer  identity.PeerID
+}
+
+// call is a run of signals that their target has not answered.
+type call struct{ began, sent, tried time.Time }
 
 // notice is an announcement, or a presence with one host.
 type notice struct {
@@ -80,7 +96,9 @@ type signal struct {
 }
 
 // New returns an empty outbox.
-func New() *Outbox { return &Outbox{changes: rate.NewLimiter(rate.Every(changeInterval), changeBurst)} }
+func New() *Outbox {
+	return &Outbox{changes: rate.NewLimiter(rate.Every(changeInterval), changeBurst), calls: map[callee]*call{}}
+}
 
 // Announce makes p its room's standing notice. Only the latest value goes out.
 func (o *Outbox) Announce(p wire.RoomAnnounce) {
@@ -130,6 +148,7 @@ func (o *Outbox) Withdraw(scope wire.Scope, now time.Time) {
 		}
 		return true
 	})
+	maps.DeleteFunc(o.calls, func(to callee, _ *call) bool { return to.scope == scope })
 	for _, s := range o.signals {
 		if last := now.Add(parting); s.scope == scope && s.expires.After(last) {
 			s.expires = last
@@ -152,14 +171,24 @@ func (o *Outbox) Refresh() {
 }
 
 // Send queues an encoded signal, or returns ErrBudget.
-func (o *Outbox) Send(scope wire.Scope, data []byte, now time.Time) error {
+func (o *Outbox) Send(scope wire.Scope, target identity.PeerID, data []byte, now time.Time) error {
 	o.expire(now)
-	if o.spare() <= 0 {
+	c := o.calls[callee{scope, target}]
+	if c == nil {
+		c = &call{began: now}
+	}
+	c.tried = now
+	retry := now.Sub(c.began) >= retryAfter
+	if o.spare() <= 0 || retry && (o.spare() <= answerReserve || now.Sub(c.sent) < min(c.sent.Sub(c.began), maxRetryGap)) {
 		return ErrBudget
 	}
+	c.sent, o.calls[callee{scope, target}] = now, c
 	o.signals = append(o.signals, &signal{scope: scope, data: data, expires: now.Add(Hold), due: true})
 	return nil
 }
+
+// Heard notes that peer is there, so that the next signal to it is no retry.
+func (o *Outbox) Heard(scope wire.Scope, peer identity.PeerID) { delete(o.calls, callee{scope, peer}) }
 
 // Resend has scope's recent signals published again, for a peer that missed
 // them. That is free, because a receiver counts each nonce once.
@@ -245,4 +274,5 @@ func (o *Outbox) expire(now time.Time) {
 	o.spent = slices.DeleteFunc(o.spent, func(at time.Time) bool { return now.Sub(at) >= window })
 	o.goodbyes = slices.DeleteFunc(o.goodbyes, func(g goodbye) bool { return now.After(g.expires) })
 	o.signals = slices.DeleteFunc(o.signals, func(s *signal) bool { return now.After(s.expires) })
+	maps.DeleteFunc(o.calls, func(_ callee, c *call) bool { return now.Sub(c.tried) >= Hold })
 }

@@ -40,7 +40,7 @@ func TestNoMinuteHoldsMoreThanThirtyMessages(t *testing.T) {
 			case 4:
 				now = now.Add(time.Duration(rapid.IntRange(0, 9000).Draw(t, "ms")) * time.Millisecond)
 			default:
-				_ = box.Send(id.Scope(), fmt.Append(nil, i), now)
+				_ = box.Send(id.Scope(), identity.PeerID(fmt.Sprint(i%7)), fmt.Append(nil, i), now)
 			}
 			online := rapid.Bool().Draw(t, "online")
 			for _, item := range box.Take(now, online, func(wire.Scope) bool { return online }) {
@@ -61,12 +61,13 @@ func TestSignalsAndChangesStarveNeitherEachOtherNorTheRepeats(t *testing.T) {
 		for second := range 600 {
 			now := epoch.Add(time.Duration(second) * time.Second)
 			box.Announce(wire.RoomAnnounce{Room: room, Players: second})
+			box.Heard(room.Scope(), "peer")
 			if greedySignals {
-				for box.Send(room.Scope(), nil, now) == nil {
+				for box.Send(room.Scope(), "peer", nil, now) == nil {
 					signals++
 				}
 			} else if second%4 == 0 {
-				if err := box.Send(room.Scope(), nil, now); err != nil {
+				if err := box.Send(room.Scope(), "peer", nil, now); err != nil {
 					t.Fatalf("15 signals a minute did not fit, at second %d", second)
 				}
 			}
@@ -94,16 +95,44 @@ func TestASignalIsHeldBrieflyAndThenCostsNothing(t *testing.T) {
 	for after, want := range map[time.Duration]int{Hold: 26, Hold + 1: 0} {
 		box := New()
 		for range 26 {
-			if err := box.Send(room.Scope(), nil, epoch); err != nil || len(box.Take(epoch, true, never)) != 0 {
+			if err := box.Send(room.Scope(), "peer", nil, epoch); err != nil || len(box.Take(epoch, true, never)) != 0 {
 				t.Fatalf("a signal was not held: %v", err)
 			}
 		}
-		if err := box.Send(room.Scope(), nil, epoch); !errors.Is(err, ErrBudget) {
+		if err := box.Send(room.Scope(), "peer", nil, epoch); !errors.Is(err, ErrBudget) {
 			t.Errorf("one signal too many: error = %v", err)
 		}
 		now := epoch.Add(after)
-		if got := len(box.Take(now, true, always)); got != want || (box.Send(room.Scope(), nil, now) == nil) != (want == 0) {
+		if got := len(box.Take(now, true, always)); got != want || (box.Send(room.Scope(), "peer", nil, now) == nil) != (want == 0) {
 			t.Errorf("%d signals went out after %v, want %d and only those charged", got, after, want)
+		}
+	}
+}
+
+func TestCallingTheAbsentLeavesRoomForAnswers(t *testing.T) {
+	box := New()
+	var calls []int
+	for second := range 75 {
+		now := epoch.Add(time.Duration(second) * time.Second)
+		if box.Send(room.Scope(), "absent", nil, now) == nil {
+			calls = append(calls, second)
+		}
+		box.Take(now, true, always)
+	}
+	if want := []int{0, 1, 2, 4, 8, 16, 32, 52, 72}; !slices.Equal(calls, want) {
+		t.Errorf("calls went out at %v s, want %v", calls, want)
+	}
+	box, now := New(), epoch
+	for ; now.Sub(epoch) < 30*time.Second; now = now.Add(time.Second) {
+		for absent := range 7 {
+			_ = box.Send(room.Scope(), identity.PeerID(fmt.Sprint(absent)), nil, now)
+		}
+		box.Take(now, true, always)
+	}
+	for answer := range answerReserve {
+		box.Heard(room.Scope(), "0")
+		if err := box.Send(room.Scope(), "0", nil, now); err != nil {
+			t.Fatalf("answer %d: %v", answer, err)
 		}
 	}
 }

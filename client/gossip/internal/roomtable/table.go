@@ -33,6 +33,8 @@ type Entry struct {
 	wire.RoomAnnounce
 	// Raw is the signed message, or nil if that is too large to keep.
 	Raw []byte
+	// Signed tells a repeat from the announcement before it.
+	Signed int64
 }
 
 // Table is not safe for concurrent use. It takes verified messages only.
@@ -148,7 +150,7 @@ func newClaim(p wire.RoomAnnounce, raw []byte, l lease) *claim {
 	if len(p.Endpoint) > MaxRawBytes {
 		p.Endpoint = ""
 	}
-	return &claim{Entry: Entry{p, raw}, lease: l}
+	return &claim{Entry: Entry{p, raw, l.signed}, lease: l}
 }
 
 func (t *Table) put(c *claim, now time.Time) bool {
