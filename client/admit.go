@@ -6,12 +6,11 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/client/session"
-	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/link"
 	"github.com/roomlink/roomlink/internal/membership"
 )
 
-// approvalTimeout is how long the game may think about a joiner.
+// approvalTimeout is how long the game may think about a joiner, or a guest's wish.
 const approvalTimeout = 30 * time.Second
 
 func (k *core) refuse(s signal, instance uint64, reason membership.Refusal) {
@@ -29,7 +28,7 @@ func (k *core) reserve(s signal, instance uint64) *peer {
 	if old != nil && old.source == nil {
 		k.forget(old)
 	}
-	member, refusal := k.state.Reserve(membership.Member{ID: s.from, Instance: instance, Code: s.code.ID})
+	member, refusal := k.state.Reserve(membership.Member{ID: s.from, Instance: instance}, s.code)
 	switch {
 	case refusal != "":
 	case k.room.inbox.congested():
@@ -53,13 +52,22 @@ func (k *core) reserve(s signal, instance uint64) *peer {
 		}
 	}
 	p := k.addPeer(k.newPeer(s.from, s.code))
+	member.Closed = k.closedFor(member)
 	p.joiner, p.instance, p.member = true, instance, member
 	return p
 }
 
+// closedFor returns the channels that a joiner may not send on without asking.
+func (k *core) closedFor(joiner membership.Member) uint16 {
+	return k.channelsOf(func(c Capability) bool { return k.state.Roster.Permission(joiner, c) != Allow })
+}
+
 func (k *core) welcome(p *peer) greeting {
 	self, _ := k.state.Roster.Member(k.self)
-	return greeting{Admits: true, Seat: p.member.Seat, HostSeat: self.Seat, RoomMetadata: k.state.Roster.Metadata, Chain: k.chain}
+	return greeting{
+		Admits: true, Seat: p.member.Seat, HostSeat: self.Seat, RoomMetadata: k.state.Roster.Metadata, Chain: k.chain,
+		Guest: p.member.Guest, Closed: p.member.Closed,
+	}
 }
 
 // onJoinerOffer takes an offer that was sealed with one of the room's codes.
@@ -109,23 +117,38 @@ func (k *core) approve(p *peer, s signal, description link.Description, proceed 
 		proceed(description)
 		return
 	}
-	ctx, cancel := context.WithTimeout(k.room.dismissed, approvalTimeout)
-	p.held, p.stopApproval, p.deadline = &description, cancel, k.now.Add(approvalTimeout+time.Second)
+	p.held, p.deadline = &description, k.now.Add(approvalTimeout+time.Second)
 	metadata := slices.Clone(member.Metadata)
+	k.consult(p, func(ctx context.Context) bool { return ask(ctx, s.from, metadata) }, func(approved bool) {
+		held := p.held
+		switch p.held = nil; {
+		case k.peers[p.id] != p:
+		case approved:
+			proceed(*held)
+		default:
+			k.refuse(s, p.instance, membership.Declined)
+			k.lose(p, Closed, nil)
+		}
+	})
+}
+
+// consult puts a question about p to the game, and has the answer taken on the
+// room's goroutine. It is no if time runs out, or p goes, first.
+func (k *core) consult(p *peer, question func(context.Context) bool, take func(yes bool)) {
+	if p.present == nil {
+		p.present, p.gone = context.WithCancel(k.room.dismissed)
+	}
+	ctx, cancel := context.WithTimeout(p.present, approvalTimeout)
+	answer := make(chan bool, 1)
+	k.workers.Go(func() { answer <- question(ctx) && ctx.Err() == nil })
 	k.workers.Go(func() {
 		defer cancel()
-		approved := ask(ctx, s.from, metadata) && ctx.Err() == nil
-		k.post(func() {
-			held := p.held
-			switch p.held = nil; {
-			case k.peers[p.id] != p:
-			case approved:
-				proceed(*held)
-			default:
-				k.refuse(s, p.instance, membership.Declined)
-				k.lose(p, Closed, nil)
-			}
-		})
+		yes := false
+		select {
+		case yes = <-answer:
+		case <-ctx.Done():
+		}
+		k.post(func() { take(yes) })
 	})
 }
 
@@ -184,6 +207,7 @@ func (k *core) offerAgain(p *peer, cause Cause) {
 
 // seat makes a member of a joiner whose link has opened.
 func (k *core) seat(p *peer) {
+	p.member.Closed = k.closedFor(p.member) // The policy may have changed meanwhile.
 	k.state.Seat(p.member)
 	delete(k.unconfirmed, p.id)
 	k.rosterChanged()
@@ -206,14 +230,25 @@ func (k *core) dropMember(p *peer, cause Cause) {
 	k.rosterChanged()
 }
 
-// remove puts a member out. It is told why, before its link closes.
-func (k *core) remove(id PeerID) {
-	k.state.Ban(id)
-	for _, code := range k.state.Roster.Codes {
-		k.state.ReplaceCode(code.ID, invite.NewCode())
+// remove bans a member, and replaces every secret that it knows.
+func (k *core) remove(member membership.Member) {
+	k.state.Ban(member.ID)
+	for _, access := range k.state.Roster.Codes {
+		if !member.Guest || access.Code.ID == member.Code {
+			k.rekey(access.Code.ID)
+		}
 	}
+	k.putOut(member.ID, membership.Removed)
+}
+
+// putOut ends a member's stay, or a joiner's attempt, and tells it why.
+func (k *core) putOut(id PeerID, why membership.Refusal) {
+	k.state.Drop(id, false)
 	if p := k.peers[id]; p != nil {
-		k.dismissPeer(p, frame{Removed: true}, Removed)
+		if p.source == nil {
+			k.refuse(signal{from: id, code: p.code}, p.instance, why)
+		}
+		k.dismissPeer(p, frame{Dismissed: why}, Removed)
 	}
 }
 

@@ -21,6 +21,7 @@ type Client struct {
 	config       Config
 	servers      []session.Server
 	channels     []link.Channel
+	capabilities []Capability // by channel
 	digest       []byte
 	certificates link.Certificates
 
@@ -44,6 +45,10 @@ func New(config Config) (*Client, error) {
 	}
 	if c.servers, err = parseServers(config.Servers); err != nil {
 		return nil, err
+	}
+	c.capabilities = []Capability{Play, Play}
+	for _, channel := range config.Channels {
+		c.capabilities = append(c.capabilities, cmp.Or(channel.Capability, Capability(channel.Label)))
 	}
 	c.digest = link.Digest(c.channels)
 	c.life, c.end = context.WithCancel(context.Background())
@@ -87,18 +92,20 @@ func (c *Client) host(ctx context.Context, config RoomConfig, pending *Pending) 
 		return nil, err
 	case rules.Seats < 2 || rules.Seats > MaxPlayers:
 		return nil, invalidConfig("MaxPlayers is %d, and must be from 2 to %d", rules.Seats, MaxPlayers)
+	case config.Policy.Validate() != nil:
+		return nil, invalidConfig("Policy: %v", config.Policy.Validate())
 	case !validName(config.Track):
 		return nil, invalidConfig("Track must be UTF-8 of at most %d bytes", maxNameBytes)
 	case config.Listed && c.config.Gossip == nil:
 		return nil, invalidConfig("a Listed room needs Config.Gossip")
 	}
-	var codes []invite.Code
+	var codes []membership.Access
 	if !config.Open && !config.Listed {
 		ticket.Code = invite.NewCode()
-		codes = append(codes, ticket.Code)
+		codes = append(codes, membership.Access{Code: ticket.Code})
 	}
 	return c.enter(ctx, ticket.Room.Scope(), ticket, pending, func(k *core) error {
-		return k.beginHosting(rules, slices.Clone(config.Metadata), codes)
+		return k.beginHosting(rules, config, codes)
 	})
 }
 

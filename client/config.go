@@ -62,6 +62,8 @@ type ChannelConfig struct {
 	// again so many times or for so long. MaxLifetime is at most a minute.
 	MaxRetransmits uint16
 	MaxLifetime    time.Duration
+	// Capability is what a guest needs to send on the channel. Empty means its label.
+	Capability Capability
 }
 
 // Config describes a Client. The zero Config can join by invite; hosting needs
@@ -86,6 +88,9 @@ type Config struct {
 	// hosts. It runs on its own goroutine, and must return soon after ctx ends.
 	// In an open room a plain joiner has no metadata.
 	Approve func(ctx context.Context, joiner PeerID, metadata []byte) bool
+	// Ask, if set, is the host's live answer when a guest's permission is Ask. It
+	// runs as Approve does. Without it, or after 30 s, the answer is no.
+	Ask func(ctx context.Context, guest PeerID, capability Capability) bool
 	// Grace is how long an interrupted peer has to come back. Zero means 15 s.
 	Grace time.Duration
 
@@ -133,6 +138,8 @@ type RoomConfig struct {
 	Star bool
 	// Metadata describes the room to its members.
 	Metadata []byte
+	// Policy limits all guests, as Room.SetPolicy does.
+	Policy Permissions
 }
 
 func invalidConfig(format string, args ...any) error {
@@ -184,6 +191,8 @@ func channelTable(declared []ChannelConfig) ([]link.Channel, error) {
 			return nil, invalidConfig("there are more than %d channels", link.MaxChannels)
 		case label == "" || !validName(label):
 			return nil, invalidConfig("channel label %q must be UTF-8 of 1 to %d bytes", label, maxNameBytes)
+		case !validName(string(c.Capability)):
+			return nil, invalidConfig("the capability of channel %q must be UTF-8 of at most %d bytes", label, maxNameBytes)
 		case slices.ContainsFunc(table, func(other link.Channel) bool { return other.Label == label }):
 			return nil, invalidConfig("there is already a channel %q", label)
 		case !c.Unreliable && (c.MaxRetransmits > 0 || c.MaxLifetime != 0):

@@ -208,7 +208,7 @@ func (k *core) tick() time.Time {
 	for _, p := range k.peers {
 		k.tickPeer(p, a)
 	}
-	for _, step := range []func(*alarm){k.tickJoining, k.tickSuccession, k.tickClaims, k.tickHosting, k.tickPairs, k.tickMatch} {
+	for _, step := range []func(*alarm){k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes, k.tickHosting, k.tickPairs, k.tickMatch} {
 		if k.leaving == nil {
 			step(a)
 		}

@@ -21,10 +21,10 @@ func FuzzNote(f *testing.F) {
 
 func FuzzGreeting(f *testing.F) {
 	f.Add(encode(greeting{Metadata: []byte("name"), Admits: true, Seat: 3}))
-	f.Add(encode(greeting{Seat: -1, HostSeat: MaxPlayers}))
+	f.Add(encode(greeting{Seat: -2, HostSeat: MaxPlayers}))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		g := greetingIn(link.Description{Hello: &link.Hello{Room: raw}})
-		if max(len(g.Metadata), len(g.RoomMetadata)) > MaxMetadataBytes || min(g.Seat, g.HostSeat) < 0 || max(g.Seat, g.HostSeat) >= MaxPlayers {
+		if max(len(g.Metadata), len(g.RoomMetadata)) > MaxMetadataBytes || min(g.Seat, g.HostSeat) < NoSeat || max(g.Seat, g.HostSeat) >= MaxPlayers {
 			t.Fatalf("%+v is out of bounds", g)
 		}
 	})

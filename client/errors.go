@@ -42,7 +42,9 @@ var (
 	ErrRoomLocked     = errors.New("room is locked: ask the host to unlock it")
 	ErrRemoved        = errors.New("the host removed this player from the room")
 	ErrDeclined       = errors.New("the host declined this player")
-	ErrInviteReplaced = errors.New("the host has replaced this invite: ask for the new one")
+	ErrInviteReplaced = errors.New("the host has replaced or revoked this invite: ask for a new one")
+	ErrCodeExpired    = errors.New("this access code has expired: ask for a new one")
+	ErrDisconnected   = errors.New("the host ended this player's connection")
 	ErrGameVersion    = errors.New("game versions differ: run the same version as the host")
 	ErrChannels       = errors.New("channel lists differ: declare the same channels as the host")
 
@@ -59,6 +61,8 @@ var (
 	ErrNoPeer         = link.ErrEnded
 	ErrUnknownChannel = errors.New("no such channel: declare it in Config.Channels")
 	ErrNotHost        = errors.New("only the host may do this")
+	ErrNotPermitted   = errors.New("the host has not permitted this to a guest")
+	ErrNoCode         = errors.New("the room has no such access code")
 	ErrOffline        = session.ErrOffline
 )
 
@@ -119,6 +123,10 @@ func refusalError(reason membership.Refusal, ours, theirs string) error {
 		return ErrRemoved
 	case membership.CodeRetired:
 		return ErrInviteReplaced
+	case membership.CodeExpired:
+		return ErrCodeExpired
+	case membership.Dismissed:
+		return ErrDisconnected
 	case membership.Declined:
 		return ErrDeclined
 	case membership.Channels:

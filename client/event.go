@@ -30,6 +30,10 @@ const (
 	// MetadataChanged carries, in Data, the new metadata of Peer, or of the room
 	// if Peer is empty.
 	MetadataChanged EventKind = "metadata-changed"
+	// ChannelOpened and ChannelClosed tell a guest that it may now send on Channel,
+	// or no longer. What it sent just before ChannelClosed may have been discarded.
+	ChannelOpened EventKind = "channel-opened"
+	ChannelClosed EventKind = "channel-closed"
 	// MatchProposed carries a Match of the host's, to pass to Client.Match.
 	MatchProposed EventKind = "match-proposed"
 	// SignalingOffline says that newcomers cannot find the room through this

@@ -14,9 +14,20 @@ func (r *Room) SendUsurpingRoster(to PeerID) {
 	r.SendControl(to, encode(frame{Roster: &rosterFrame{Roster: encode(roster)}}))
 }
 
+// KnownCodes counts the secrets that this player has been given.
+func (r *Room) KnownCodes() int { return len(r.view.Load().roster.KnownCodes()) }
+
+// SendRegardless sends on the first channel, as a guest's altered program might.
+func (r *Room) SendRegardless(to PeerID, data []byte) error {
+	return r.view.Load().byID[to].link.Send(0, data)
+}
+
+// ForwardingFrame asks its receiver to pass a signal on.
+func ForwardingFrame(to PeerID) []byte { return encode(frame{Signal: &signalFrame{To: to}}) }
+
 // Frames that a member has no business sending.
 var (
-	RemovedFrame       = encode(frame{Removed: true})
+	RemovedFrame       = encode(frame{Dismissed: membership.Removed})
 	FollowFrame        = encode(frame{Follow: true})
 	OversizedMetadata  = encode(frame{Metadata: new(make([]byte, MaxMetadataBytes+1))})
 	MalformedSignal    = encode(frame{Signal: &signalFrame{Signal: []byte("{}")}})

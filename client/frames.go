@@ -27,22 +27,33 @@ var errFlood = errors.New("peer flooded the control channel")
 type frame struct {
 	// From the host.
 	Roster *rosterFrame `cbor:"1,keyasint,omitempty"`
-	// Removed puts the receiver out of the room.
-	Removed bool `cbor:"2,keyasint,omitempty"`
+	// Dismissed puts the receiver out of the room.
+	Dismissed membership.Refusal `cbor:"2,keyasint,omitempty"`
 	// Rendezvous says that the host is on a server again.
 	Rendezvous bool `cbor:"3,keyasint,omitempty"`
 	// Move says that the room goes on under this other host.
 	Move     PeerID    `cbor:"4,keyasint,omitempty"`
 	Proposal *proposal `cbor:"5,keyasint,omitempty"`
+	Verdict  *verdict  `cbor:"11,keyasint,omitempty"`
 
 	// To the host.
 	// Follow says that the sender takes the receiver for its host.
-	Follow   bool    `cbor:"6,keyasint,omitempty"`
-	Metadata *[]byte `cbor:"7,keyasint,omitempty"`
+	Follow   bool     `cbor:"6,keyasint,omitempty"`
+	Metadata *[]byte  `cbor:"7,keyasint,omitempty"`
+	Request  *request `cbor:"10,keyasint,omitempty"`
 
 	// Between any two.
 	Signal *signalFrame `cbor:"8,keyasint,omitempty"`
 	Match  *matchFrame  `cbor:"9,keyasint,omitempty"`
+}
+
+// fitsAGuest reports whether f holds only what a guest may send. Its signals
+// are for the host itself, and are not passed on.
+func (f frame) fitsAGuest() bool {
+	if f.Signal != nil && f.Signal.To == "" {
+		f.Signal = nil
+	}
+	return f == frame{Follow: f.Follow, Metadata: f.Metadata, Request: f.Request}
 }
 
 type rosterFrame struct {
@@ -88,6 +99,8 @@ func (k *core) onFrame(p *peer, encoded []byte) {
 func (k *core) applyFrame(p *peer, f frame) error {
 	fromHost := p.id == k.state.Following && k.state.Settled()
 	switch {
+	case p.member.Guest && !f.fitsAGuest():
+		return errors.New("a guest may not send this control frame")
 	case f.Signal != nil:
 		return k.onSignalFrame(p, *f.Signal)
 	case k.match != nil:
@@ -101,9 +114,13 @@ func (k *core) applyFrame(p *peer, f frame) error {
 			return errors.New("metadata is over the limit")
 		}
 		k.onMetadata(p, *f.Metadata)
+	case f.Request != nil && p.member.Guest:
+		return k.onRequest(p, *f.Request)
 	case !fromHost:
-	case f.Removed:
-		k.leave(ErrRemoved, closeTimeout)
+	case f.Dismissed != "":
+		k.leave(refusalError(f.Dismissed, "", ""), closeTimeout)
+	case f.Verdict != nil:
+		p.questions.settle(f.Verdict.ID, permitted(f.Verdict.Allowed))
 	case f.Rendezvous:
 		k.dialer.Wake()
 	case f.Move != "" && f.Move != k.self:

@@ -2,11 +2,12 @@ package client
 
 import (
 	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/turn"
-	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/link"
 	"github.com/roomlink/roomlink/internal/membership"
 	"github.com/roomlink/roomlink/internal/netguard"
@@ -39,9 +40,10 @@ type hosting struct {
 	mappingDue    time.Time
 }
 
-func (k *core) beginHosting(rules membership.Rules, metadata []byte, codes []invite.Code) error {
+func (k *core) beginHosting(rules membership.Rules, config RoomConfig, codes []membership.Access) error {
 	self := membership.Member{ID: k.self, Instance: k.instance, Metadata: k.metadata, Browser: link.InBrowser}
-	k.state = membership.Found(self, rules, metadata, codes)
+	k.state = membership.Found(self, rules, slices.Clone(config.Metadata), codes)
+	k.state.Roster.Policy = maps.Clone(config.Policy)
 	k.publish()
 	if err := k.startDialer(k.self, nil); err != nil {
 		return err
@@ -111,12 +113,15 @@ func (k *core) rosterChanged() {
 func (k *core) sendRosters() {
 	k.rosterDue, k.rosterSentAt = time.Time{}, k.now
 	k.publish()
-	update := rosterFrame{Roster: encode(k.state.Roster), Clock: k.wallClock().Add(k.hostClock).UnixMilli()}
+	update := rosterFrame{Roster: encode(k.state.Roster), Clock: k.roomClock().UnixMilli()}
 	for _, p := range k.peers {
 		switch {
 		case p.source == nil || p.link.Plain() || p.rosterSent == k.rosterVersion:
 		case p.link.Congested():
 			k.rosterDue = k.now.Add(10 * rosterInterval)
+		case p.member.Guest:
+			p.rosterSent = k.rosterVersion
+			k.sendFrame(p, frame{Roster: &rosterFrame{Roster: encode(k.state.Roster.ForGuest(p.member)), Clock: update.Clock}})
 		default:
 			if p.chain == nil {
 				p.chain = k.chain.Extend(k.client.config.Key, k.ticket.Room, p.id)
@@ -149,5 +154,8 @@ func (k *core) announce() {
 		}
 	}
 }
+
+// roomClock is the first host's wall clock, which its successors keep.
+func (k *core) roomClock() time.Time { return k.wallClock().Add(k.hostClock) }
 
 func (k *core) wallClock() time.Time { return netguard.New(k.client.config.Network).Stack().Now() }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gammazero/deque"
@@ -36,6 +37,8 @@ type inbox struct {
 type source struct {
 	peer PeerID
 	link *link.Link
+	// barred holds, as bits, the channels that are closed to a guest.
+	barred atomic.Uint32
 	// unreliable holds the messages themselves, so that the oldest can be dropped
 	// from the middle of the stream. inbox.entries has a placeholder for each.
 	unreliable     deque.Deque[entry]
@@ -107,6 +110,10 @@ func (in *inbox) depart(from *source, cause Cause, err error) {
 }
 
 func (in *inbox) deliver(from *source, channel int, messages [][]byte) {
+	if from.barred.Load()>>channel&1 != 0 {
+		in.discard(from, channel, messages)
+		return
+	}
 	at := time.Since(in.epoch)
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -132,6 +139,17 @@ func (in *inbox) deliver(from *source, channel int, messages [][]byte) {
 		}
 	}
 	in.signal()
+}
+
+func (in *inbox) discard(from *source, channel int, messages [][]byte) {
+	for _, data := range messages {
+		if !in.channels[channel].Unreliable {
+			from.link.Consumed(channel, len(data))
+		}
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	from.dropped += uint64(len(messages))
 }
 
 func (in *inbox) len() int {

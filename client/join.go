@@ -207,7 +207,7 @@ func (k *core) finishJoining(host *peer) {
 	welcome := k.joining.welcome
 	k.joining = nil
 	host.member = membership.Member{ID: host.id, Seat: welcome.HostSeat, Instance: host.instance, Metadata: welcome.Metadata}
-	self := membership.Member{ID: k.self, Seat: welcome.Seat, Order: 1, Metadata: k.metadata}
+	self := membership.Member{ID: k.self, Seat: welcome.Seat, Order: 1, Metadata: k.metadata, Guest: welcome.Guest, Closed: welcome.Closed}
 	k.state.Roster = membership.Roster{Host: host.id, Members: []membership.Member{host.member, self}, Metadata: welcome.RoomMetadata}
 }
 

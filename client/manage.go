@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/roomlink/roomlink/internal/invite"
+	"github.com/roomlink/roomlink/internal/membership"
 )
 
 // asHost runs a change of the roster, if this player hosts.
@@ -37,7 +37,7 @@ func (r *Room) ReplaceInvite() (string, error) {
 		if k.open() {
 			return invalidConfig("an open room has no secret to replace; lock it instead")
 		}
-		k.state.ReplaceCode(k.state.Roster.Codes[0].ID, invite.NewCode())
+		k.rekey(k.state.Roster.Codes[0].Code.ID)
 		return nil
 	})
 	if err != nil {
@@ -47,13 +47,22 @@ func (r *Room) ReplaceInvite() (string, error) {
 }
 
 // Remove makes the host put a member out, and refuse its key from now on. Keys
-// are free, and every member knows the invite, so the invite is replaced too.
-func (r *Room) Remove(member PeerID) error {
+// are free, so the secrets that it knows are replaced too: a guest's own code,
+// or for a full member the invite and every code. Others stay.
+func (r *Room) Remove(member PeerID) error { return r.aboutMember(member, (*core).remove) }
+
+// Disconnect makes the host end a member's stay. It may join again.
+func (r *Room) Disconnect(member PeerID) error {
+	return r.aboutMember(member, func(k *core, m membership.Member) { k.putOut(m.ID, membership.Dismissed) })
+}
+
+func (r *Room) aboutMember(id PeerID, act func(*core, membership.Member)) error {
 	return r.asHost(func(k *core) error {
-		if member == k.self || !k.state.Roster.Has(member) {
+		member, ok := k.state.Roster.Member(id)
+		if !ok || id == k.self {
 			return ErrNoPeer
 		}
-		k.remove(member)
+		act(k, member)
 		return nil
 	})
 }

@@ -101,7 +101,7 @@ type proposal struct {
 }
 
 // ProposeMatch lets the host call players to a match, or every member that is
-// not plain if none is named. Each of them gets a MatchProposed event, the host
+// neither plain nor a guest if none is named. Each of them gets a MatchProposed event, the host
 // too. The room stays open.
 func (r *Room) ProposeMatch(players ...PeerID) error {
 	var id [32]byte
@@ -109,12 +109,12 @@ func (r *Room) ProposeMatch(players ...PeerID) error {
 	return r.asHost(func(k *core) error {
 		called := proposal{ID: hex.EncodeToString(id[:]), Players: slices.Clone(players)}
 		for _, member := range k.state.Roster.Members {
-			if len(players) == 0 && !member.Plain {
+			if len(players) == 0 && !member.Plain && !member.Guest {
 				called.Players = append(called.Players, member.ID)
 			}
 		}
 		for _, player := range called.Players {
-			if p := k.peers[player]; player != k.self && (p == nil || p.source == nil || p.link.Plain()) {
+			if p := k.peers[player]; player != k.self && (p == nil || p.source == nil || p.link.Plain() || p.member.Guest) {
 				return fmt.Errorf("%w: %s", ErrNoPeer, player)
 			}
 		}

@@ -97,20 +97,15 @@ func TestLockReplaceAndRemove(t *testing.T) {
 	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
 		players := world.Room(3, client.RoomConfig{})
 		host, member, unwanted := players[0], players[1], players[2]
-		refused := func(player *roomtest.Player, text string, want error) {
-			t.Helper()
-			_, err := player.Join(t.Context(), text)
-			wantError(t, err, want)
-		}
 		first := host.Room.Invite()
 		wantError(t, member.Room.SetLocked(true), client.ErrNotHost)
 		must(t, host.Room.SetLocked(true))
-		refused(newPlayer(world), first, client.ErrRoomLocked)
+		refused(t, newPlayer(world), first, client.ErrRoomLocked)
 		must(t, host.Room.SetLocked(false))
 
 		second, err := host.Room.ReplaceInvite()
 		must(t, err)
-		refused(newPlayer(world), first, client.ErrInviteReplaced)
+		refused(t, newPlayer(world), first, client.ErrInviteReplaced)
 		equal(t, "the member's invite", unwanted.Room.Invite(), second)
 
 		must(t, host.Room.Remove(unwanted.ID()))
@@ -118,8 +113,8 @@ func TestLockReplaceAndRemove(t *testing.T) {
 		equal(t, "at the host", host.Await(client.PeerLeft).Cause, client.Removed)
 		equal(t, "at the member", member.Await(client.PeerLeft).Peer, unwanted.ID())
 		time.Sleep(2 * time.Second)
-		refused(newPlayer(world), second, client.ErrInviteReplaced)
-		refused(unwanted, host.Room.Invite(), client.ErrRemoved)
+		refused(t, newPlayer(world), second, client.ErrInviteReplaced)
+		refused(t, unwanted, host.Room.Invite(), client.ErrRemoved)
 		admit(t, host, newPlayer(world), member.Room.Invite())
 	})
 }

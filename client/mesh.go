@@ -59,6 +59,7 @@ func (k *core) onRoster(from *peer, update rosterFrame) error {
 	for _, member := range roster.Members {
 		old, known := before.Member(member.ID)
 		if member.ID == k.self {
+			k.reportChannels(old.Closed, member.Closed)
 			// An update may have been on its way to a host that is gone.
 			k.metadataDue = k.metadataDue || before.Host != roster.Host && !bytes.Equal(member.Metadata, k.metadata)
 		} else if known && !bytes.Equal(old.Metadata, member.Metadata) {

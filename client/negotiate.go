@@ -30,6 +30,8 @@ type greeting struct {
 	HostSeat     int              `cbor:"4,keyasint,omitempty"`
 	RoomMetadata []byte           `cbor:"5,keyasint,omitempty"`
 	Chain        membership.Chain `cbor:"6,keyasint,omitempty"`
+	Guest        bool             `cbor:"8,keyasint,omitempty"`
+	Closed       uint16           `cbor:"9,keyasint,omitempty"`
 	// Scout marks a link between rival hosts, which carries nothing.
 	Scout bool `cbor:"7,keyasint,omitempty"`
 }
@@ -38,7 +40,7 @@ type greeting struct {
 // one, is empty.
 func greetingIn(d link.Description) (g greeting) {
 	if d.Hello == nil || cbor.Unmarshal(d.Hello.Room, &g) != nil || max(len(g.Metadata), len(g.RoomMetadata)) > MaxMetadataBytes ||
-		max(uint(g.Seat), uint(g.HostSeat)) >= MaxPlayers {
+		min(g.Seat, g.HostSeat) < NoSeat || max(g.Seat, g.HostSeat) >= MaxPlayers {
 		return greeting{}
 	}
 	return g

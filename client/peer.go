@@ -28,12 +28,15 @@ type peer struct {
 	resend      backoff
 
 	// joiner says that this host is admitting the peer, or did.
-	joiner       bool
-	held         *link.Description // until the game has approved
-	stopApproval context.CancelFunc
-	relisted     bool // a plain peer has registered again, and may want a new link
-	chain        membership.Chain
-	rosterSent   uint64
+	joiner     bool
+	held       *link.Description // until the game has approved
+	relisted   bool              // a plain peer has registered again, and may want a new link
+	chain      membership.Chain
+	rosterSent uint64
+	// present bounds the questions to the game about this peer. It is made on demand.
+	present   context.Context
+	gone      context.CancelFunc
+	questions questions
 	// scouting says that the peer is a rival host, and no part of the room.
 	scouting bool
 
@@ -144,8 +147,11 @@ func (k *core) forget(p *peer) {
 	if k.peers[p.id] == p {
 		delete(k.peers, p.id)
 	}
-	if p.stopApproval != nil {
-		p.stopApproval()
+	if p.gone != nil {
+		p.gone()
+	}
+	for id := range p.questions.waiting {
+		p.questions.settle(id, ErrNoPeer)
 	}
 	if p.joiner {
 		k.state.Release(p.id)

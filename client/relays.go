@@ -121,7 +121,7 @@ func (k *core) noPathError() error {
 func (k *core) currentTicket() invite.Invite {
 	ticket := invite.Invite{Room: k.ticket.Room, Host: cmp.Or(k.state.Roster.Host, k.state.Following), Code: k.ticket.Code}
 	if codes := k.state.Roster.Codes; len(codes) > 0 {
-		ticket.Code = codes[0]
+		ticket.Code = codes[0].Code
 	}
 	add := func(routes []string, route string) []string {
 		if slices.Contains(routes, route) {

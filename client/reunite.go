@@ -77,7 +77,8 @@ func (k *core) scout(s signal, offer *link.Description) {
 	}
 	own := k.peers[s.from]
 	crossed := own != nil && own.scouting && own.link.Offerer() && k.self < s.from
-	if k.state.Hosting() && !k.state.Roster.Has(s.from) && scouts < maxScouts && !crossed {
+	access, _ := k.state.Roster.Access(s.code.ID)
+	if k.state.Hosting() && !k.state.Roster.Has(s.from) && !access.Guest && scouts < maxScouts && !crossed {
 		p := k.addPeer(k.newPeer(s.from, s.code))
 		p.scouting = true
 		k.begin(p, s.via, greeting{Scout: true}, offer)
@@ -128,7 +129,8 @@ type retreat struct {
 }
 
 func (k *core) keepRetreat() {
-	if k.state.Roster.Rules.Seats > 0 { // Else it is a stand-in, made from a greeting.
+	// A roster without seats is a stand-in, made from a greeting.
+	if self, _ := k.state.Roster.Member(k.self); k.state.Roster.Rules.Seats > 0 && !self.Guest {
 		k.retreat = &retreat{k.state.Roster, k.chain}
 	}
 }

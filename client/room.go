@@ -87,7 +87,11 @@ func (r *Room) channelIndex(view *view, channel Channel) (int, error) {
 		return 0, view.closed
 	}
 	for i := range r.channels {
-		if r.channels[i].Label == string(channel) {
+		switch {
+		case r.channels[i].Label != string(channel):
+		case view.barred>>i&1 != 0:
+			return 0, fmt.Errorf("%w: sending on %q; ask with Permit", ErrNotPermitted, channel)
+		default:
 			return i, nil
 		}
 	}

@@ -14,9 +14,9 @@ import (
 	"github.com/roomlink/roomlink/internal/membership"
 )
 
-// notePrefix starts a note. It reads as an unusable candidate, so a plain peer
+// notePrefix starts a note. It reads as a candidate that is never dialed, so a plain peer
 // that gets a knock ignores it.
-const notePrefix = "candidate:0 1 udp 1 0.0.0.0 9 typ host roomlink "
+const notePrefix = "candidate:0 1 tcp 1 0.0.0.0 9 typ host tcptype active roomlink "
 
 // note is what roomlink peers tell each other over signaling, beside
 // descriptions and candidates. One field is set.
@@ -178,7 +178,7 @@ func (k *core) codesFor(from PeerID) (codes []invite.Code) {
 		codes = append(codes, invite.Code{})
 	}
 	if k.state.Hosting() {
-		codes = slices.Concat(codes, k.state.Roster.Codes, k.state.Roster.Retired)
+		codes = append(codes, k.state.Roster.KnownCodes()...)
 	}
 	return codes
 }

@@ -54,7 +54,7 @@ func (t *tunnel) Now() time.Time { return t.stack.Now().Add(t.room.view.Load().c
 func (t *tunnel) hop(target PeerID, detour bool) (linkedPeer, bool) {
 	v := t.room.view.Load()
 	usable := func(p linkedPeer) bool {
-		return p.source != nil && !p.interrupted && !p.link.Plain() && (!detour || p.peer != target)
+		return p.source != nil && !p.interrupted && !p.link.Plain() && (p.peer == target && !detour || p.peer != target && !p.member.Guest && !v.guest)
 	}
 	if member, ok := v.roster.Member(target); !ok || member.Plain || v.closed != nil {
 		return linkedPeer{}, false

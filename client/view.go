@@ -1,6 +1,7 @@
 package client
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -21,6 +22,8 @@ type view struct {
 	ticket    invite.Invite
 	dialer    *dialer.Dialer
 	found     bool
+	guest     bool
+	barred    uint16        // the channels on which this player may not send, as bits
 	clock     time.Duration // the host's wall clock, less this machine's
 	startsAt  time.Time
 	closed    error
@@ -39,6 +42,8 @@ func (k *core) publish() {
 		roster: k.state.Roster, following: k.state.Following, byID: make(map[PeerID]linkedPeer, len(k.peers)),
 		ticket: k.currentTicket(), dialer: k.dialer, found: k.joining == nil || k.joining.found, clock: k.hostClock,
 	}
+	self, _ := v.roster.Member(k.self)
+	v.guest, v.barred = self.Guest, self.Closed
 	if k.leaving != nil {
 		v.closed = closedError{k.leaving.cause}
 	}
@@ -47,12 +52,23 @@ func (k *core) publish() {
 	}
 	for _, p := range k.peers {
 		if p.source != nil {
+			if p.member.Guest {
+				p.source.barred.Store(uint32(barredFor(v.roster, p.id)))
+			}
 			linked := linkedPeer{p.source, p.member, !p.interruptedAt.IsZero(), p.clock.offset}
 			v.linked, v.byID[p.id] = append(v.linked, linked), linked
 		}
 	}
 	slices.SortFunc(v.linked, func(a, b linkedPeer) int { return a.member.Seat - b.member.Seat })
 	k.room.view.Store(v)
+}
+
+// barredFor returns the channels on which a guest may not send: all, if it is no member.
+func barredFor(roster membership.Roster, guest PeerID) uint16 {
+	if member, ok := roster.Member(guest); ok {
+		return member.Closed
+	}
+	return math.MaxUint16
 }
 
 // Path is how a link's packets travel.
@@ -64,6 +80,9 @@ const (
 	Relay  Path = "relay"
 )
 
+// NoSeat is a spectator's seat.
+const NoSeat = membership.NoSeat
+
 // Member is a player in a room.
 type Member struct {
 	ID PeerID
@@ -71,10 +90,12 @@ type Member struct {
 	// leaves. A plain host knows no seats, so its room has only 0 and 1.
 	Seat     int
 	Metadata []byte
+	// Guest says that it came with a restricted code, and links to the host alone.
+	Guest bool
 }
 
 func publicMember(m membership.Member) Member {
-	return Member{ID: m.ID, Seat: m.Seat, Metadata: slices.Clone(m.Metadata)}
+	return Member{ID: m.ID, Seat: m.Seat, Metadata: slices.Clone(m.Metadata), Guest: m.Guest}
 }
 
 // Peer is a member that this player has a link with, as it stands now.
@@ -91,7 +112,8 @@ type Peer struct {
 	// QueuedBytes were sent to the peer and have not reached its machine yet.
 	QueuedBytes int
 	// DroppedSends and DroppedReceives count unreliable messages that this side
-	// discarded: too late to send, or never read by the game.
+	// discarded: too late to send, or never read by the game. DroppedReceives also
+	// counts what a guest sent on a channel that had been closed to it.
 	DroppedSends, DroppedReceives uint64
 	// ClockOffset is the peer's wall clock less this machine's. It is measured in
 	// matches only.
@@ -133,7 +155,8 @@ func (r *Room) Peer(id PeerID) (Peer, bool) {
 }
 
 // Members returns everyone whom the host has admitted, linked or not, this
-// player included, in order of arrival.
+// player included, in order of arrival. For one round trip after Join it holds
+// only the host and this player.
 func (r *Room) Members() (members []Member) {
 	for _, member := range r.view.Load().roster.Members {
 		members = append(members, publicMember(member))

@@ -8,7 +8,7 @@ import (
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
-// Refusal is why a joiner is turned away. It goes on the wire as it is.
+// Refusal is why a joiner is turned away, or a member put out. It goes on the wire as it is.
 type Refusal string
 
 // The refusals.
@@ -17,6 +17,8 @@ const (
 	Locked      Refusal = "locked"
 	Removed     Refusal = "removed"
 	CodeRetired Refusal = "invite-replaced"
+	CodeExpired Refusal = "code-expired"
+	Dismissed   Refusal = "dismissed"
 	Declined    Refusal = "declined"
 	GameVersion Refusal = "game-version"
 	Channels    Refusal = "channels"
@@ -35,7 +37,7 @@ type State struct {
 }
 
 // Found returns the state of a new room's host.
-func Found(host Member, rules Rules, metadata []byte, codes []invite.Code) State {
+func Found(host Member, rules Rules, metadata []byte, codes []Access) State {
 	return State{Self: host.ID, Following: host.ID, Roster: Roster{
 		Host: host.ID, Members: []Member{host}, Arrivals: 1, Rules: rules, Metadata: metadata, Codes: codes,
 	}}
@@ -44,33 +46,50 @@ func Found(host Member, rules Rules, metadata []byte, codes []invite.Code) State
 // Hosting reports whether this peer is the host.
 func (s *State) Hosting() bool { return s.Following == s.Self }
 
-// Reserve holds a seat for joiner until Seat or Release. A member who comes
-// again, as after a crash, gets its own seat back. Reserved seats count as
-// taken, so simultaneous joins cannot overfill the room.
-func (s *State) Reserve(joiner Member) (Member, Refusal) {
+// Reserve holds a seat for joiner, who came with code, until Seat or Release.
+// A member who comes again, as after a crash, gets its own seat back. Reserved
+// seats count as taken, so simultaneous joins cannot overfill the room.
+func (s *State) Reserve(joiner Member, code invite.Code) (Member, Refusal) {
 	s.Release(joiner.ID)
 	r := s.Roster
 	current, returning := r.Member(joiner.ID)
 	_, vanished := r.Absentee(joiner.ID)
-	joiner.Seat = current.Seat
+	access, _ := r.Access(code.ID)
+	if access.Code != code || code.ID == 0 && len(r.Codes) > 0 {
+		// A full member's key is known, so a new code is not meant to keep it out.
+		if access = (Access{}); !vanished && (!returning || current.Guest) {
+			return Member{}, r.whyRetired(code, joiner.ID)
+		}
+	}
 	switch {
 	case slices.Contains(r.Removed, joiner.ID):
 		return Member{}, Removed
-	case returning || vanished: // Its key is known, so a lock or a new code is not meant for it.
-	case len(r.Codes) > 0 && !slices.ContainsFunc(r.Codes, func(c invite.Code) bool { return c.ID == joiner.Code }):
-		return Member{}, CodeRetired
-	case r.Locked:
+	case r.Locked && !returning && !vanished:
 		return Member{}, Locked
 	}
-	taken := slices.Concat(r.Members, s.reserved)
-	for !returning && slices.ContainsFunc(taken, func(m Member) bool { return m.Seat == joiner.Seat }) {
+	others := without(slices.Concat(r.Members, s.reserved), func(m Member) bool { return m.ID == joiner.ID })
+	joiner.Code, joiner.Guest, joiner.Seat = code.ID, access.Guest, max(current.Seat, 0)
+	for slices.ContainsFunc(others, func(m Member) bool { return m.Seat == joiner.Seat }) {
 		joiner.Seat++
 	}
-	if joiner.Seat >= r.Rules.Seats {
+	if access.Spectator {
+		joiner.Seat = NoSeat
+	}
+	if joiner.Seat >= r.Rules.Seats || len(others) >= wire.MaxPeers {
 		return Member{}, Full
 	}
 	s.reserved = append(s.reserved, joiner)
 	return joiner, ""
+}
+
+func (r Roster) whyRetired(code invite.Code, joiner identity.PeerID) Refusal {
+	if slices.Contains(r.Removed, joiner) {
+		return Removed
+	}
+	if i := slices.IndexFunc(r.Retired, func(old Retired) bool { return old.Code == code }); i >= 0 {
+		return r.Retired[i].Why
+	}
+	return CodeRetired
 }
 
 // Release frees a reserved seat.
@@ -95,7 +114,7 @@ func (s *State) Drop(id identity.PeerID, vanished bool) {
 	if ok || !vanished {
 		r.Lost = without(r.Lost, func(a Absentee) bool { return a.ID == id })
 	}
-	if ok && vanished && !member.Plain {
+	if ok && vanished && member.mayHost() {
 		r.Lost = with(r.Lost, Absentee{ID: id, Order: member.Order}, maxLost)
 	}
 }
@@ -107,35 +126,32 @@ func (s *State) Ban(id identity.PeerID) {
 	s.Roster.Removed = with(s.Roster.Removed, id, maxRemoved)
 }
 
-// ReplaceCode retires the code with this id, if it is current, in favour of fresh.
-func (s *State) ReplaceCode(id uint32, fresh invite.Code) {
-	r := &s.Roster
-	if i := slices.IndexFunc(r.Codes, func(c invite.Code) bool { return c.ID == id }); i >= 0 {
-		r.Retired = with(r.Retired, r.Codes[i], maxRetired)
-		r.Codes = slices.Clone(r.Codes)
-		r.Codes[i] = fresh
+// Update changes a member's entry.
+func (s *State) Update(id identity.PeerID, change func(*Member)) {
+	s.Roster.Members = slices.Clone(s.Roster.Members)
+	for i := range s.Roster.Members {
+		if member := &s.Roster.Members[i]; member.ID == id {
+			change(member)
+		}
 	}
 }
 
 // Describe sets a member's metadata.
 func (s *State) Describe(id identity.PeerID, metadata []byte) {
-	s.Roster.Members = slices.Clone(s.Roster.Members)
-	for i := range s.Roster.Members {
-		if member := &s.Roster.Members[i]; member.ID == id {
-			member.Metadata = metadata
-		}
-	}
+	s.Update(id, func(m *Member) { m.Metadata = metadata })
 }
 
 // Pairing says whether this peer should have a link with member, and if so
 // whether it makes the offer. The later arrival offers, except that in a star
-// everyone offers to the host.
+// everyone offers to the host, as a guest always does.
 func (s *State) Pairing(member Member) (linked, offers bool) {
 	self, _ := s.Roster.Member(s.Self)
 	switch {
 	case member.ID == s.Self || member.Plain:
 		return false, false
-	case s.Roster.Rules.Star:
+	case member.Guest:
+		return s.Hosting(), false
+	case s.Roster.Rules.Star || self.Guest:
 		return s.Hosting() || member.ID == s.Following, !s.Hosting()
 	}
 	return !slices.Contains(s.skipped, member.ID), self.Order > member.Order

@@ -15,7 +15,7 @@ import (
 func hosted(members ...Member) *State {
 	s := Found(Member{ID: "h"}, Rules{Seats: 5}, nil, nil)
 	for _, member := range members {
-		member, _ = s.Reserve(member)
+		member, _ = s.Reserve(member, invite.Code{})
 		s.Seat(member)
 	}
 	return &s
@@ -38,7 +38,7 @@ func TestRandomChangesKeepTheRosterValid(t *testing.T) {
 			case step < 6 && reserved:
 				s.Seat(member)
 			case step < 8:
-				if member, refusal := s.Reserve(Member{ID: id}); refusal == "" {
+				if member, refusal := s.Reserve(Member{ID: id}, invite.Code{}); refusal == "" {
 					held[id] = member
 				}
 			case step < 11:
@@ -64,14 +64,14 @@ func TestKnownKeysPassALockAndANewCode(t *testing.T) {
 	s.Drop("vanishes", true)
 	s.Drop("leaves", false)
 	s.Ban("banned")
-	s.Roster.Locked, s.Roster.Codes = true, []invite.Code{{ID: 1}}
-	s.ReplaceCode(1, invite.Code{ID: 3})
+	s.Roster.Locked, s.Roster.Codes = true, []Access{{Code: invite.Code{ID: 1, Secret: [24]byte{1}}}}
+	s.Rekey(invite.Code{ID: 1, Secret: [24]byte{3}}, "")
 	for _, test := range []struct {
 		id   identity.PeerID
-		code uint32
+		code byte
 		want Refusal
 	}{{"stays", 1, ""}, {"vanishes", 1, ""}, {"leaves", 1, CodeRetired}, {"leaves", 3, Locked}, {"banned", 3, Removed}} {
-		if _, got := s.Reserve(Member{ID: test.id, Code: test.code}); got != test.want {
+		if _, got := s.Reserve(Member{ID: test.id}, invite.Code{ID: 1, Secret: [24]byte{test.code}}); got != test.want {
 			t.Errorf("%s with code %d: got %q, want %q", test.id, test.code, got, test.want)
 		}
 	}
@@ -166,7 +166,7 @@ func FuzzRoster(f *testing.F) {
 				return
 			}
 		}
-		if member, refusal := s.Reserve(Member{ID: "new"}); refusal == "" {
+		if member, refusal := s.Reserve(Member{ID: "new"}, invite.Code{}); refusal == "" {
 			s.Seat(member)
 		}
 		if err := s.Roster.validate(); err != nil {

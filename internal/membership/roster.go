@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
@@ -19,7 +18,7 @@ const (
 	// The oldest entries make way beyond these.
 	maxRemoved = 256
 	maxLost    = wire.MaxPeers
-	maxRetired = 8
+	maxRetired = MaxCodes
 )
 
 // Member is one player.
@@ -39,7 +38,13 @@ type Member struct {
 	Plain bool
 	// A Browser hosts only if no native member can.
 	Browser bool
+	// A Guest links to the host alone, and never hosts.
+	Guest bool
+	// Closed holds, as bits, the channels on which a guest may not send.
+	Closed uint16
 }
+
+func (m Member) mayHost() bool { return !m.Plain && !m.Guest }
 
 // Absentee is a member who vanished without leaving. It may be hosting the
 // other side of a partition.
@@ -70,10 +75,11 @@ type Roster struct {
 	Rules    Rules             `cbor:"4,keyasint"`
 	Locked   bool              `cbor:"5,keyasint,omitempty"`
 	Metadata []byte            `cbor:"6,keyasint,omitempty"`
-	Codes    []invite.Code     `cbor:"7,keyasint,omitempty"`
-	Retired  []invite.Code     `cbor:"8,keyasint,omitempty"`
+	Codes    []Access          `cbor:"7,keyasint,omitempty"`
+	Retired  []Retired         `cbor:"8,keyasint,omitempty"`
 	Removed  []identity.PeerID `cbor:"9,keyasint,omitempty"`
 	Lost     []Absentee        `cbor:"10,keyasint,omitempty"`
+	Policy   Permissions       `cbor:"11,keyasint,omitempty"`
 }
 
 // Member returns the member with this id.
@@ -108,29 +114,29 @@ func (r Roster) successors() []Member {
 		}
 		return 0
 	}
-	able := slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return m.Plain || m.ID == r.Host })
+	able := slices.DeleteFunc(slices.Clone(r.Members), func(m Member) bool { return !m.mayHost() || m.ID == r.Host })
 	slices.SortStableFunc(able, func(a, b Member) int { return cmp.Compare(browser(a), browser(b)) })
 	return able
 }
 
 // validate checks a roster that came from the network.
 func (r Roster) validate() error {
-	if r.Rules.Seats > wire.MaxPeers || len(r.Members) > r.Rules.Seats || len(r.Metadata) > MaxMetadata || r.Arrivals > math.MaxInt64 ||
-		len(r.Removed) > maxRemoved || len(r.Lost) > maxLost || max(len(r.Codes), len(r.Retired)) > maxRetired {
+	if r.Rules.Seats > wire.MaxPeers || len(r.Members) > wire.MaxPeers || r.Rules.Seats < 1 || len(r.Metadata) > MaxMetadata || r.Arrivals > math.MaxInt64 ||
+		len(r.Removed) > maxRemoved || len(r.Lost) > maxLost {
 		return errors.New("roster is over a limit")
 	}
 	for i, member := range r.Members {
 		clash := slices.ContainsFunc(r.Members[:i], func(m Member) bool {
-			return m.ID == member.ID || m.Seat == member.Seat || m.Order >= member.Order
+			return m.ID == member.ID || m.Seat == member.Seat && m.Seat != NoSeat || m.Order >= member.Order
 		})
-		if clash || member.Order >= r.Arrivals || member.Seat < 0 || member.Seat >= r.Rules.Seats || len(member.Metadata) > MaxMetadata {
+		if clash || member.Order >= r.Arrivals || member.Seat < NoSeat || member.Seat >= r.Rules.Seats || len(member.Metadata) > MaxMetadata {
 			return errors.New("roster has a malformed member")
 		}
 	}
 	if !r.Has(r.Host) {
 		return errors.New("roster lacks its host")
 	}
-	return nil
+	return r.validateAccess()
 }
 
 // with returns list with item at its end, keeping the last limit entries.
