@@ -29,6 +29,8 @@ type claimNote struct {
 	// Alone says that the sender has nobody with it, and would yield for that.
 	Alone bool `cbor:"1,keyasint,omitempty"`
 	Reply bool `cbor:"2,keyasint,omitempty"`
+	// Chain vouches for a sender whom the receiver has never met.
+	Chain membership.Chain `cbor:"3,keyasint,omitempty"`
 }
 
 func (k *core) tickClaims(a *alarm) {
@@ -42,24 +44,29 @@ func (k *core) tickClaims(a *alarm) {
 	if k.claimDue.IsZero() || a.due(k.claimDue) {
 		k.claimDue = k.now.Add(claimInterval)
 		a.due(k.claimDue)
-		for _, absentee := range k.state.Roster.Lost {
-			if k.peers[absentee.ID] == nil && k.listed(absentee.ID) {
-				k.claim(absentee.ID, nil, false)
+		for via, listed := range k.rosters {
+			for _, id := range listed[:min(len(listed), MaxPlayers)] {
+				if k.peers[id] == nil && id != k.self && via.Reach(id) == session.Listed {
+					k.claim(id, via, false)
+				}
 			}
 		}
 	}
 }
 
 // claim tells a vanished member, who may be hosting too, that this player hosts.
+// A host who has lost everyone also calls strangers, in case one has taken over.
 func (k *core) claim(rival PeerID, via session.Transport, reply bool) {
-	if _, vanished := k.state.Roster.Absentee(rival); k.state.Hosting() && (vanished || reply) {
-		claim := claimNote{Alone: vanished && len(k.state.Roster.Members) == 1, Reply: reply}
+	roster := k.state.Roster
+	_, vanished := roster.Absentee(rival)
+	if alone := len(roster.Members) == 1; k.state.Hosting() && (vanished || reply || alone && len(roster.Lost) > 0) {
+		claim := claimNote{Alone: vanished && alone, Reply: reply, Chain: k.chain}
 		_ = k.send(rival, via, k.currentTicket().Code, note{Claim: &claim}.message())
 	}
 }
 
 func (k *core) onClaim(s signal, claim claimNote) {
-	yields := k.state.Yields(s.from, claim.Alone)
+	yields := k.state.Yields(s.from, claim.Alone) || !claim.Alone && k.state.YieldsToStranger(k.ticket.Room, s.from, claim.Chain)
 	if yields && k.peers[s.from] == nil {
 		k.scout(s, nil)
 	} else if !yields && !claim.Reply {

@@ -102,6 +102,9 @@ func (k *core) onSignaling(event dialer.Event) {
 		k.onListing(event.Via, event.Roster)
 	case dialer.ServerUp:
 		k.log.Debug("signaling server is up", "server", event.Server.String())
+		if !k.state.Hosting() { // A joiner has passed over the rosters of its race.
+			k.rosters[event.Via] = event.Roster
+		}
 		k.selectServer(event.Server, true)
 		k.onServerUp()
 	case dialer.ServerDown:

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -57,19 +58,22 @@ type simulation struct {
 
 	mu    sync.Mutex
 	story strings.Builder
-	sent  map[[2]client.PeerID]uint32 // in the pair's latest stay
+	sent  map[[2]client.PeerID]uint32 // by a player that is leaving
 }
 
-func (s *simulation) recordSent(from, to client.PeerID, count uint32) {
+func (s *simulation) recordFarewell(from client.PeerID, stays map[client.PeerID]*stay) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sent[[2]client.PeerID{from, to}] = count
+	for to, stay := range stays {
+		s.sent[[2]client.PeerID{from, to}] = stay.sent
+	}
 }
 
-func (s *simulation) sentBy(from, to client.PeerID) uint32 {
+func (s *simulation) allArrived(from, to client.PeerID, received uint32) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sent[[2]client.PeerID{from, to}]
+	sent, leaving := s.sent[[2]client.PeerID{from, to}]
+	return !leaving || sent == received
 }
 
 // simulated is one stay of one player.
@@ -230,6 +234,9 @@ func (s *simulation) add(again *simulated, enter func(context.Context, *simulate
 	config := client.Config{Logger: logger.With("player", len(s.players))}
 	if again != nil {
 		config.Key = again.Key
+		s.mu.Lock()
+		maps.DeleteFunc(s.sent, func(pair [2]client.PeerID, _ uint32) bool { return pair[0] == again.ID() })
+		s.mu.Unlock()
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	p := &simulated{Player: playerWith(s.world, config), stop: stop, heard: map[client.PeerID]time.Time{}}
@@ -264,7 +271,6 @@ func (s *simulation) play(ctx context.Context, p *simulated, room *client.Room) 
 		for peer, stay := range stays {
 			if room.Send(peer, client.Reliable, binary.BigEndian.AppendUint32(nil, stay.sent)) == nil {
 				stay.sent++
-				s.recordSent(p.ID(), peer, stay.sent)
 			}
 		}
 	}
@@ -282,6 +288,7 @@ func (s *simulation) play(ctx context.Context, p *simulated, room *client.Room) 
 		}
 		if ctx.Err() != nil {
 			send()
+			s.recordFarewell(p.ID(), stays)
 			leaving, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 			_ = room.Leave(leaving)
 			cancel()
@@ -305,7 +312,6 @@ func (s *simulation) check(p *simulated, stays map[client.PeerID]*stay, event cl
 	switch event.Kind {
 	case client.PeerJoined:
 		wrong, stays[event.Peer] = current != nil, &stay{}
-		s.recordSent(p.ID(), event.Peer, 0)
 	case client.Message:
 		number := binary.BigEndian.Uint32(event.Data)
 		if wrong = current == nil || number != current.received; !wrong {
@@ -317,7 +323,7 @@ func (s *simulation) check(p *simulated, stays map[client.PeerID]*stay, event cl
 		}
 	case client.PeerLeft:
 		wrong = current == nil || event.Cause == "" || event.Cause == client.Misbehaved ||
-			event.Cause == client.Left && current.received != s.sentBy(event.Peer, p.ID())
+			event.Cause == client.Left && !s.allArrived(event.Peer, p.ID(), current.received)
 		delete(stays, event.Peer)
 	case client.RoomClosed:
 		wrong, p.room, p.closed = len(stays) > 0, nil, event.Err

@@ -69,7 +69,7 @@ const (
 	Received
 	// RosterChanged carries the whole Roster of Via.
 	RosterChanged
-	// ServerUp says that Server, on Via, now carries the room.
+	// ServerUp says that Server, on Via, now carries the room, with Roster.
 	ServerUp
 	// ServerDown says that Server was lost, for Err.
 	ServerDown

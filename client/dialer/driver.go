@@ -222,7 +222,7 @@ func (d *driver) perform(actions []action) {
 			event.Kind, event.Via, event.Peer, event.Host = Contact, server.socket, action.peer, action.host
 			event.Opened = server.opened && action.peer == d.config.Host
 		case settle:
-			event.Kind, event.Via = ServerUp, server.socket
+			event.Kind, event.Via, event.Roster = ServerUp, server.socket, d.search.routes[action.route].roster
 			d.probeAt = time.Now().Add(hostProbeInterval)
 			d.clock.pin(server.socket.Now())
 			_ = d.announce() // Dialer.Announce has reported what can be wrong with it.

@@ -83,6 +83,20 @@ func (s *State) Yields(rival identity.PeerID, rivalAlone bool) bool {
 	return absentee.Order < self.Order
 }
 
+// YieldsToStranger reports whether this host is alone, and a rival that it never
+// met shows by chain that it has succeeded a member who vanished.
+func (s *State) YieldsToStranger(room wire.RoomID, rival identity.PeerID, chain Chain) bool {
+	if _, known := s.Roster.Absentee(rival); known || !s.Hosting() || len(s.Roster.Members) > 1 {
+		return false
+	}
+	for _, grant := range slices.Backward(chain) {
+		if absentee, ok := s.Roster.Absentee(identity.PeerIDOf(grant.Host)); ok {
+			return chain.Proves(room, absentee.ID, rival)
+		}
+	}
+	return false
+}
+
 // Grant is a host's signed word that one member may succeed it.
 type Grant struct {
 	_         struct{} `cbor:",toarray"`
