@@ -206,6 +206,27 @@ func TestAnAnnouncedServerSuppliesNoTURN(t *testing.T) {
 	})
 }
 
+// A plain Signaling v1 host does not know the knock, and offers to those present.
+func TestAnUnansweredJoinerPublishesItsPresence(t *testing.T) {
+	inGossipWorld(t, roomtest.Config{}, func(t *testing.T, w *gossipWorld) {
+		id := string(session.NewRoomID())
+		host, guest := w.announce(id, dialer.Announcement{}), w.player()
+		awaitRoster := func(size int) {
+			for {
+				delivery, err := host.Receive()
+				if must(t, err); len(delivery.Roster) == size {
+					return
+				}
+			}
+		}
+		defer time.AfterFunc(time.Minute, func() { _ = host.Close() }).Stop()
+		pending := guest.StartJoin(t.Context(), id)
+		within(t, time.Second, func() { awaitRoster(2) })
+		<-pending.Done()
+		within(t, 2*rtt, func() { awaitRoster(1) })
+	})
+}
+
 func TestAnAnnouncedPrivateServerIsRefusedOnAPublicNetwork(t *testing.T) {
 	inGossipWorld(t, roomtest.Config{}, func(t *testing.T, w *gossipWorld) {
 		id := string(session.NewRoomID())
@@ -371,5 +392,23 @@ func TestAWrongClockOnGossipIsNamed(t *testing.T) {
 			equal(t, "the host's error names the clock", strings.Contains(skewed.Await(client.SignalingOffline).Err.Error(), "clock"), true)
 			admit(t, host, skewed, room.Invite()) // A server lends its time.
 		}
+	})
+}
+
+func TestMatchOverGossipAmongPlayersWhoStartApart(t *testing.T) {
+	inGossipWorld(t, roomtest.Config{}, func(t *testing.T, w *gossipWorld) {
+		config := client.MatchConfig{ID: strings.Repeat("ab", 32)}
+		var players []*roomtest.Player
+		for i := range 8 {
+			players = append(players, w.player())
+			config.Players = append(config.Players, players[i].ID())
+		}
+		_, errs := runMatch(t, players, func(seat int) client.MatchConfig {
+			if seat < 7 { // The last seat offers to all the others.
+				time.Sleep(5 * time.Second)
+			}
+			return config
+		})
+		must(t, errors.Join(errs...))
 	})
 }

@@ -166,8 +166,15 @@ func (k *core) beginMatch(config MatchConfig) error {
 	}
 	k.state.Roster = roster
 	k.publish()
-	if err := k.startDialer(k.self, nil); err != nil || config.via == nil {
+	if err := k.startDialer(k.self, nil); err != nil {
 		return err
 	}
-	return k.dialer.Attach(config.via)
+	if config.via != nil {
+		return k.dialer.Attach(config.via)
+	}
+	// Gossip has no roster, and soon stops repeating offers to the unheard.
+	for _, offerer := range config.Players[slices.Index(config.Players, k.self)+1:] {
+		_ = k.send(offerer, nil, invite.Code{}, note{Knock: k.instance}.message())
+	}
+	return nil
 }

@@ -94,6 +94,19 @@ func TestHostFailsOverToAnotherServer(t *testing.T) {
 	})
 }
 
+func TestAReconnectTakesTheNewServersRelay(t *testing.T) {
+	inWorld(t, roomtest.Config{Servers: 2, TURN: true}, func(t *testing.T, world *roomtest.World) {
+		host := playerWith(world, client.Config{ICE: client.ICEConfig{RelayOnly: true}})
+		text := host.MustHost(client.RoomConfig{}).Invite()
+		time.Sleep(time.Second)
+		equal(t, "relays on the server that lost the race", world.Servers[1].Allocations(), 0)
+		world.Servers[0].Stop()
+		host.Await(client.SignalingOnline)
+		admit(t, host, newPlayer(world), text)
+		equal(t, "the second server relays", world.Servers[1].Allocations() > 0, true)
+	})
+}
+
 func TestSilentFirstServerCostsAtMost300ms(t *testing.T) {
 	inWorld(t, roomtest.Config{Servers: 3}, func(t *testing.T, world *roomtest.World) {
 		world.Servers[0].SetOffline(true)

@@ -6,45 +6,54 @@ import (
 	"log"
 	"time"
 
-	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/client/gossip"
-	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/network"
 )
 
-// A host announces a room, and a player who knows only the bootstrap node sees it.
-func Example() {
-	start := func(config gossip.Config) *gossip.Node {
-		config.Network = network.Config{Loopback: true}
-		node, err := gossip.New(config)
-		if err != nil {
-			log.Fatal(err)
-		}
-		return node
-	}
-	bootstrap := start(gossip.Config{Carry: true})
-	defer func() { _ = bootstrap.Close() }()
-	host := start(gossip.Config{Bootstrap: bootstrap.Addrs()})
-	defer func() { _ = host.Close() }()
-	player := start(gossip.Config{Bootstrap: bootstrap.Addrs()})
-	defer func() { _ = player.Close() }()
-
-	topic, err := host.Join(session.NewRoomID().Scope(), nil)
-	if err == nil {
-		err = topic.Announce(dialer.Announcement{Public: true, Track: "harbour", Players: 1, MaxPlayers: 4})
-	}
+func check(err error) {
 	if err != nil {
-		fmt.Println(err)
-		return
+		log.Fatal(err)
 	}
+}
 
+// Two players who know only a bootstrap node meet by quick match, with no
+// signaling server.
+func Example() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	for rooms := range player.WatchRooms(ctx) {
+	local := network.Config{Loopback: true} // A game leaves this out.
+	bootstrap, err := gossip.New(gossip.Config{Carry: true, Network: local})
+	check(err)
+	defer bootstrap.Close()
+
+	start := func() (*client.Client, func()) {
+		node, err := gossip.New(gossip.Config{Bootstrap: bootstrap.Addrs(), Network: local})
+		check(err)
+		player, err := client.New(client.Config{Gossip: node, GameVersion: "1.0", Network: local})
+		check(err)
+		return player, func() { player.Close(); node.Close() }
+	}
+	host, stopHost := start()
+	defer stopHost()
+	guest, stopGuest := start()
+	defer stopGuest()
+
+	_, err = host.Host(ctx, client.RoomConfig{Listed: true, Track: "harbour", MaxPlayers: 4})
+	check(err)
+
+	lists, err := guest.WatchRooms(ctx)
+	check(err)
+	for rooms := range lists {
 		if len(rooms) > 0 {
 			fmt.Printf("%s: %d of %d players\n", rooms[0].Track, rooms[0].Players, rooms[0].MaxPlayers)
 			break
 		}
 	}
-	// Output: harbour: 1 of 4 players
+	room, err := guest.QuickMatch(ctx)
+	check(err)
+	fmt.Println("joined the host:", room.Host() == host.ID())
+	// Output:
+	// harbour: 1 of 4 players
+	// joined the host: true
 }

@@ -14,6 +14,8 @@ import (
 
 const maxServerURLBytes = 2048
 
+var errLongServer = fmt.Errorf("%w: longer than %d bytes", ErrBadServer, maxServerURLBytes)
+
 // Server is the address of a signaling server. Values compare with ==.
 type Server struct {
 	endpoint url.URL
@@ -25,7 +27,7 @@ type Server struct {
 func ParseServer(text string) (Server, error) {
 	text = paste.Trim(text)
 	if len(text) > maxServerURLBytes {
-		return Server{}, fmt.Errorf("%w: longer than %d bytes", ErrBadServer, maxServerURLBytes)
+		return Server{}, errLongServer
 	}
 	if !strings.Contains(text, "://") {
 		text = "//" + text
@@ -59,7 +61,11 @@ func ParseServer(text string) (Server, error) {
 	if last := max(0, len(path)-len("/ws")); strings.EqualFold(path[last:], "/ws") {
 		path = path[:last]
 	}
-	return Server{url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: path + "/ws", RawQuery: parsed.RawQuery}}, nil
+	server := Server{url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: path + "/ws", RawQuery: parsed.RawQuery}}
+	if len(server.String()) > maxServerURLBytes { // Others read this form from invites.
+		return Server{}, errLongServer
+	}
+	return server, nil
 }
 
 func defaultScheme(host string) string {

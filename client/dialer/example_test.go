@@ -1,0 +1,58 @@
+package dialer_test
+
+import (
+	"fmt"
+	"log"
+	"net/http/httptest"
+
+	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/server"
+)
+
+// A joiner finds the host of an open room. A program that drives pion itself
+// would take the SDP from its peer connection.
+func Example() {
+	check := func(err error) {
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	handler, err := server.New(server.Config{})
+	check(err)
+	defer handler.Close()
+	web := httptest.NewServer(handler)
+	defer web.Close()
+	address, err := session.ParseServer(web.URL)
+	check(err)
+	servers, scope, hostKey := []session.Server{address}, session.NewRoomID().Scope(), identity.Generate()
+
+	host, err := dialer.Start(dialer.Config{Key: hostKey, Scope: scope, Servers: servers, Host: hostKey.ID()})
+	check(err)
+	defer host.Close()
+	go func() {
+		for event := range host.Events() {
+			if event.Kind == dialer.Received {
+				_ = host.Send(event.Peer, session.Message{Type: session.Answer, SDP: "v=0"})
+			}
+		}
+	}()
+
+	guest, err := dialer.Start(dialer.Config{Key: identity.Generate(), Scope: scope, Servers: servers})
+	check(err)
+	defer guest.Close()
+	for event := range guest.Events() {
+		switch event.Kind {
+		case dialer.Contact:
+			check(guest.SendVia(event.Via, event.Peer, session.Message{Type: session.Offer, SDP: "v=0"}))
+		case dialer.Received:
+			guest.Found(event.Via, event.Peer)
+			fmt.Println("found the host:", event.Peer == hostKey.ID())
+			return
+		case dialer.Failed:
+			check(event.Err)
+		}
+	}
+	// Output: found the host: true
+}
