@@ -60,7 +60,8 @@ func (c *console) printJoined(room *client.Room, took time.Duration) {
 // that no message can pass for an event.
 func (c *console) printEvent(room *client.Room, event client.Event) {
 	line := eventLine{Event: event.Kind, Peer: event.Peer, Cause: event.Cause}
-	who, text := event.Peer.Short(), ""
+	who := event.Peer.Short()
+	var text string
 	switch event.Kind {
 	case client.Message:
 		line.Channel, line.Text = event.Channel, new(string(event.Data))

@@ -75,6 +75,7 @@ func (f chatFlags) play(ctx context.Context, o *options, out *console, v visit) 
 
 func (f chatFlags) stay(ctx context.Context, o *options, out *console, v visit, shown screen) error {
 	began := time.Now()
+	out.log.Debug("connecting", "timeout", o.Timeout)
 	entering, cancel := context.WithTimeout(ctx, o.Timeout)
 	room, err := v.enter(entering, shown.ShowAttempt)
 	cancel()

@@ -17,7 +17,7 @@ const meshCheckEvery = 20 * time.Millisecond
 type bot struct {
 	run   *run
 	room  *client.Room
-	peers map[client.PeerID]bool
+	peers map[client.PeerID]bool // true for bots
 	ticks int
 	// closed says that the room has ended under the bot.
 	closed bool
@@ -55,8 +55,8 @@ func (b *bot) play(ctx context.Context) {
 			b.handle(event)
 		}
 		b.ticks++
-		for peer := range b.peers {
-			if b.send(peer, client.Unreliable); b.ticks%reliableEvery == 0 {
+		for peer, isBot := range b.peers {
+			if b.send(peer, client.Unreliable); isBot && b.ticks%reliableEvery == 0 {
 				b.send(peer, client.Reliable)
 			}
 		}
@@ -83,8 +83,7 @@ func (b *bot) handle(event client.Event) {
 	case client.Message:
 		ledger.receive(b.room.Self(), event)
 	case client.PeerJoined:
-		b.peers[event.Peer] = true
-		ledger.meet(event.Peer)
+		b.peers[event.Peer] = ledger.meet(event.Peer)
 		b.send(event.Peer, client.Reliable)
 	case client.PeerLeft:
 		delete(b.peers, event.Peer)

@@ -1,9 +1,10 @@
 // Package bots runs many players in one process, and checks every reliable
 // message between them.
 //
-// On each tick a bot sends every peer an unreliable message, and on every fourth
-// a reliable one too. Bots share a clock and their counts, so a loss and a one-way
-// latency are exact. Other peers get the same traffic, unverified.
+// A bot greets each peer reliably, and sends it an unreliable message on every
+// tick. Other bots get a reliable one on every fourth tick too. Bots share a clock
+// and their counts, so a loss and a one-way latency are exact. Traffic with other
+// peers is counted as unverified.
 package bots
 
 import (

@@ -86,11 +86,12 @@ func (l *ledger) isBot(peer client.PeerID) bool {
 }
 
 // meet notes a peer that a bot is linked with.
-func (l *ledger) meet(peer client.PeerID) {
+func (l *ledger) meet(peer client.PeerID) (isBot bool) {
 	defer l.lock()()
-	if _, isBot := l.accounts[peer]; !isBot && len(l.strangers) < maxStrangers {
+	if _, isBot = l.accounts[peer]; !isBot && len(l.strangers) < maxStrangers {
 		l.strangers[peer] = true
 	}
+	return isBot
 }
 
 // settled reports whether bot has heard the last of what each other bot sent it.

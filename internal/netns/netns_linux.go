@@ -32,6 +32,9 @@ func New(tb testing.TB) *Namespace {
 	return n
 }
 
+// Name returns the name that "ip netns exec" takes.
+func (n *Namespace) Name() string { return n.name }
+
 // Command prepares a program to run on the machine. The process is the program's
 // own, so signals reach it. It is killed when the test or its process ends.
 func (n *Namespace) Command(program string, args ...string) *exec.Cmd {

@@ -17,9 +17,11 @@ import (
 // members, which follow the link to the host. In a star they never come.
 const meshPatience = 2 * time.Second
 
+const unsent = "leaving with input that was not sent to everyone: %v"
+
 // speak sends the input's lines, until it or ctx ends.
 func (c *conversation) speak(ctx context.Context) error {
-	lines := make(chan []byte)
+	lines := make(chan []byte, 1)
 	var readErr error
 	go func() {
 		defer close(lines)
@@ -29,6 +31,9 @@ func (c *conversation) speak(ctx context.Context) error {
 	for {
 		select {
 		case <-ctx.Done():
+			if len(lines) > 0 {
+				c.Notef(unsent, "there was no time")
+			}
 			return nil
 		case line, more := <-lines:
 			if !more {
@@ -38,7 +43,7 @@ func (c *conversation) speak(ctx context.Context) error {
 				if ctx.Err() == nil {
 					return err
 				}
-				c.Notef("leaving with input that was not sent to everyone: %v", err)
+				c.Notef(unsent, err)
 				return nil
 			}
 		}
@@ -84,7 +89,11 @@ func characterStart(text []byte, index int) int {
 // awaitMesh waits until every member is linked. The roster may still be on its
 // way, but seats are given lowest first, so this player's says how many came before.
 func (c *conversation) awaitMesh(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, meshPatience)
+	patience := meshPatience
+	if c.For > 0 {
+		patience = min(patience, c.For/2)
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for len(c.room.Peers()) < max(len(c.room.Members())-1, c.room.Seat()) && c.awaitPeer(ctx) {
 		continue
