@@ -14,8 +14,9 @@ import (
 // Config holds a server's settings. The zero Config is a working server that
 // offers no TURN.
 type Config struct {
-	// RateLimitPerMin is how many connections one address may open in a minute,
-	// and separately how many TURN tokens it may ask for. Zero means 60.
+	// RateLimitPerMin is how many connections one address or token holder may open
+	// in a minute, and separately how many TURN tokens, redemptions and refusals
+	// it may get. Zero means 60.
 	RateLimitPerMin int
 	// PeerTimeout drops a peer that has sent no pong for this long. Pings go out
 	// every third of it. Zero means 90 seconds.
@@ -33,6 +34,8 @@ type Config struct {
 	// TURNURLs are the servers that tokens name. Entries are trimmed, and those
 	// that are not turn: or turns: URLs are ignored.
 	TURNURLs []string
+	// Private, if set, admits only holders of a token and their guests.
+	Private *Private
 	// Logger gets no SDP, proof or credential. Nil logs nothing.
 	Logger *slog.Logger
 	// Now reads the clock that judges signed times. Nil means time.Now.
@@ -50,6 +53,12 @@ func (c Config) resolve() (Config, error) {
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Now == nil {
 		c.Now = time.Now
+	}
+	if c.Private != nil {
+		var err error
+		if c.Private, err = c.Private.resolve(); err != nil {
+			return Config{}, err
+		}
 	}
 
 	var urls []string

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"strconv"
@@ -15,9 +16,27 @@ import (
 
 const maxAddresses = 65536
 
-// clientAddress returns what limits are counted by: an IPv4 address, or an
-// IPv6 /64, since one subscriber holds a whole /64. Clients with no IP address,
-// as on a Unix socket, share the zero prefix.
+// caller is what limits are counted by: a valid token, or else an address.
+type caller struct {
+	address netip.Prefix
+	token   TokenID
+}
+
+// LogValue implements slog.LogValuer.
+func (c caller) LogValue() slog.Value {
+	if c.token != (TokenID{}) {
+		return slog.StringValue("token " + c.token.String())
+	}
+	return slog.StringValue(c.address.String())
+}
+
+func (s *Server) caller(r *http.Request) caller {
+	return caller{address: clientAddress(r, s.config.TrustProxy)}
+}
+
+// clientAddress returns an IPv4 address, or an IPv6 /64, since one subscriber
+// holds a whole /64. Clients with no IP address, as on a Unix socket, share the
+// zero prefix.
 func clientAddress(r *http.Request, trustProxy bool) netip.Prefix {
 	addr := parseHost(r.RemoteAddr)
 	if lines := r.Header.Values("X-Forwarded-For"); trustProxy && len(lines) > 0 {
@@ -47,22 +66,48 @@ type rateLimit struct {
 	perMinute int
 
 	mu      sync.Mutex
-	windows *simplelru.LRU[netip.Prefix, reducer.Window]
+	windows *simplelru.LRU[caller, reducer.Window]
 }
 
 func newRateLimit(perMinute int) *rateLimit {
-	windows, _ := simplelru.NewLRU[netip.Prefix, reducer.Window](maxAddresses, nil) // It fails only for a size below one.
+	windows, _ := simplelru.NewLRU[caller, reducer.Window](maxAddresses, nil) // It fails only for a size below one.
 	return &rateLimit{perMinute: perMinute, windows: windows}
 }
 
 // allow counts a request, or says how long the address must wait.
-func (l *rateLimit) allow(from netip.Prefix, now time.Time) (wait time.Duration, ok bool) {
+func (l *rateLimit) allow(from caller, now time.Time) (wait time.Duration, ok bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	window, _ := l.windows.Get(from)
 	ok = window.Allow(now, l.perMinute)
 	l.windows.Add(from, window)
 	return window.Remaining(now), ok
+}
+
+// spent reports whether allow would refuse, without counting.
+func (l *rateLimit) spent(from caller, now time.Time) (wait time.Duration, spent bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	window, _ := l.windows.Peek(from)
+	spent = !window.Allow(now, l.perMinute)
+	return window.Remaining(now), spent
+}
+
+// refund takes back a request that was counted at a time, if that minute still runs.
+func (l *rateLimit) refund(from caller, counted time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if window, _ := l.windows.Peek(from); window.Count > 0 && !counted.Before(window.Start) {
+		window.Count--
+		l.windows.Add(from, window)
+	}
+}
+
+// knows reports whether from has been counted, and not yet forgotten.
+func (l *rateLimit) knows(from caller) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.windows.Contains(from)
 }
 
 // refuseFor answers with the first whole second after wait as Retry-After.
@@ -76,12 +121,12 @@ func refuseFor(w http.ResponseWriter, status int, wait time.Duration) {
 // table, so it takes over a hundred of them to fill it.
 type places struct {
 	limit, taken int
-	held         map[netip.Prefix]int
+	held         map[caller]int
 }
 
-func newPlaces(limit int) *places { return &places{limit: limit, held: map[netip.Prefix]int{}} }
+func newPlaces(limit int) *places { return &places{limit: limit, held: map[caller]int{}} }
 
-func (p *places) take(from netip.Prefix) bool {
+func (p *places) take(from caller) bool {
 	if p.taken >= p.limit || p.taken >= p.limit/2 && p.held[from] >= max(p.limit/256, 1) {
 		return false
 	}
@@ -90,7 +135,7 @@ func (p *places) take(from netip.Prefix) bool {
 	return true
 }
 
-func (p *places) release(from netip.Prefix) {
+func (p *places) release(from caller) {
 	p.taken--
 	if p.held[from]--; p.held[from] == 0 {
 		delete(p.held, from)

@@ -55,7 +55,7 @@ func TestFullRateTableKeepsNobodyOut(t *testing.T) {
 	addr := netip.MustParseAddr("10.0.0.0")
 	for range maxAddresses + 10 {
 		addr = addr.Next()
-		if _, ok := limit.allow(netip.PrefixFrom(addr, 32), now); !ok {
+		if _, ok := limit.allow(caller{address: netip.PrefixFrom(addr, 32)}, now); !ok {
 			t.Fatalf("%v refused", addr)
 		}
 	}

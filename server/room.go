@@ -13,34 +13,36 @@ import (
 // room drives one reducer. It has no goroutine: sockets and the alarm take
 // turns under mu, and effects only queue, so mu is never held across I/O.
 type room struct {
-	config *Config
+	server *Server
 	forget func() // Takes the room out of the server's table.
 
 	mu      sync.Mutex
 	state   *reducer.Room // Nil once the room has retired.
 	sockets map[reducer.ConnID]*socket
 	alarm   *time.Timer
-	wake    time.Time // What alarm is set for.
+	wake    time.Time             // What alarm is set for.
+	listed  map[wire.CodeKey]bool // In the directory.
 }
 
-func newRoom(scope wire.Scope, config *Config, forget func()) *room {
+func newRoom(scope wire.Scope, server *Server, forget func()) *room {
 	return &room{
-		config:  config,
+		server:  server,
 		forget:  forget,
-		state:   reducer.New(scope, config.PeerTimeout),
+		state:   reducer.New(scope, server.config.PeerTimeout),
 		sockets: map[reducer.ConnID]*socket{},
 	}
 }
 
 // open adds a socket. It reports false if the room has retired.
-func (r *room) open(socket *socket, early [][]byte) bool {
+func (r *room) open(socket *socket, opened reducer.Input) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.state == nil {
 		return false
 	}
 	r.sockets[socket.id] = socket
-	r.apply(reducer.Input{Kind: reducer.Opened, Conn: socket.id, Early: early})
+	opened.Conn = socket.id
+	r.apply(opened)
 	return true
 }
 
@@ -58,7 +60,7 @@ func (r *room) step(in reducer.Input) {
 }
 
 func (r *room) apply(in reducer.Input) {
-	now := r.config.Now()
+	now := r.server.config.Now()
 	out := r.state.Step(in, now)
 	for _, effect := range out.Effects {
 		switch socket := r.sockets[effect.Conn]; effect.Kind {
@@ -68,7 +70,12 @@ func (r *room) apply(in reducer.Input) {
 			socket.ping()
 		case reducer.Close:
 			socket.close(websocket.StatusPolicyViolation, string(effect.Code))
+		case reducer.Check:
+			r.check(effect.Token)
 		}
+	}
+	if out.CodesChanged {
+		r.server.codes.relist(r, r.state.CodeKeys())
 	}
 	switch {
 	case out.Wake.IsZero():
@@ -79,6 +86,27 @@ func (r *room) apply(in reducer.Input) {
 		r.alarm.Reset(out.Wake.Sub(now))
 	}
 	r.wake = out.Wake
+}
+
+func (r *room) check(token TokenID) {
+	r.server.readers.Go(func() {
+		r.step(reducer.Input{Kind: reducer.Checked, Token: token, Verdict: r.server.verdict(r.server.life, token)})
+	})
+}
+
+func (r *room) redeem(key wire.CodeKey) (reply wire.RedeemReply, pass reducer.Pass, ok bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state == nil {
+		return reply, pass, false
+	}
+	return r.state.Redeem(key, r.server.config.Now())
+}
+
+func (r *room) withdrawn(pass reducer.Pass) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state != nil && r.state.Withdrawn(pass)
 }
 
 // shutDown closes all sockets in one turn, so that none hears of another's end.
@@ -99,5 +127,6 @@ func (r *room) retire() {
 		r.alarm.Stop()
 	}
 	r.state, r.sockets = nil, nil
+	r.server.codes.relist(r, nil)
 	r.forget()
 }

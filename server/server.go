@@ -2,14 +2,16 @@
 // room's roster, relays signed offers, answers and candidates between members,
 // and issues TURN credentials. Game traffic never passes through it.
 //
-// It serves GET /ws?room=SCOPE and POST /turn-token, to pages of any origin.
+// It serves GET /ws?room=SCOPE, POST /turn-token and POST /api/redeem-code. With
+// [Config.Private] it admits only holders of a token and their guests, and also
+// serves POST /api/tokens.
 package server
 
 import (
+	"context"
 	"maps"
 	"math"
 	"net/http"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -28,7 +30,16 @@ type Server struct {
 	config   Config
 	connects *rateLimit
 	tokens   *tokenIssuer
-	readers  sync.WaitGroup // One for each socket, which owns the socket's other goroutines.
+	// readers has one for each socket, which owns the socket's other goroutines,
+	// and one for each look-up that a room has asked of the token store.
+	readers sync.WaitGroup
+	life    context.Context
+	end     context.CancelFunc
+
+	refusals    *rateLimit
+	redemptions *rateLimit
+	codes       *directory
+	cookies     cookies // Zero on an open server.
 
 	// mu is taken when sockets and rooms come and go, never for a frame. It may
 	// be taken while a room's lock is held, but not the other way round.
@@ -48,16 +59,24 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{
+	s := &Server{
 		config:       config,
 		connects:     newRateLimit(config.RateLimitPerMin),
+		refusals:     newRateLimit(config.RateLimitPerMin),
+		redemptions:  newRateLimit(config.RateLimitPerMin),
+		codes:        newDirectory(),
 		tokens:       newTokenIssuer(config),
 		sockets:      map[*socket]struct{}{},
 		rooms:        map[wire.Scope]*room{},
 		socketPlaces: newPlaces(config.MaxConnections),
 		// An emptied room stays for its nonces, so rooms can outnumber sockets.
 		roomPlaces: newPlaces(2 * min(config.MaxConnections, math.MaxInt/2)),
-	}, nil
+	}
+	s.life, s.end = context.WithCancel(context.Background())
+	if config.Private != nil {
+		s.cookies = newCookies(config.Private.CookieSecret)
+	}
+	return s, nil
 }
 
 // ServeHTTP answers a request. For a WebSocket it returns once the upgrade is
@@ -67,11 +86,27 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Date", s.config.Now().UTC().Format(http.TimeFormat))
 	switch r.URL.Path {
 	case "/ws":
-		s.upgrade(w, r, clientAddress(r, s.config.TrustProxy))
+		s.upgrade(w, r)
 	case wire.TURNRoom:
-		s.tokens.serve(w, r, clientAddress(r, s.config.TrustProxy))
+		s.serveTURN(w, r)
+	case wire.RedeemPath:
+		s.redeem(w, r)
+	case tokensPath:
+		s.issueToken(w, r)
 	default:
 		w.WriteHeader(http.StatusNotFound)
+	}
+}
+
+// RecheckTokens says that the token store has changed, so that a suspended or
+// revoked token is cut off now rather than within a minute. It does not wait
+// for the store.
+func (s *Server) RecheckTokens() {
+	s.mu.Lock()
+	rooms := slices.Collect(maps.Values(s.rooms))
+	s.mu.Unlock()
+	for _, room := range rooms {
+		room.step(reducer.Input{Kind: reducer.TokensChanged})
 	}
 }
 
@@ -88,6 +123,7 @@ func (s *Server) Close() error {
 	for _, room := range rooms {
 		room.shutDown()
 	}
+	s.end()
 	cut := make(chan struct{})
 	timer := time.AfterFunc(shutdownGrace, func() {
 		defer close(cut)
@@ -104,7 +140,7 @@ func (s *Server) Close() error {
 
 // room returns the scope's room, which is charged to from if it is new. With
 // no room to give, it returns the status to close the socket with.
-func (s *Server) room(scope wire.Scope, from netip.Prefix) (*room, websocket.StatusCode) {
+func (s *Server) room(scope wire.Scope, from caller) (*room, websocket.StatusCode) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -114,7 +150,7 @@ func (s *Server) room(scope wire.Scope, from netip.Prefix) (*room, websocket.Sta
 		if !s.roomPlaces.take(from) {
 			return nil, websocket.StatusTryAgainLater
 		}
-		s.rooms[scope] = newRoom(scope, &s.config, func() {
+		s.rooms[scope] = newRoom(scope, s, func() {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			delete(s.rooms, scope)

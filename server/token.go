@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 )
 
 const (
-	tokenTTL         = 300 * time.Second
-	tokenBodyTimeout = 10 * time.Second
+	tokenTTL    = 300 * time.Second
+	bodyTimeout = 10 * time.Second
 	// At the default rate limit, filling this takes over a thousand addresses.
 	maxTokenNonces = 1 << 17
 )
@@ -41,44 +40,43 @@ func newTokenIssuer(config Config) *tokenIssuer {
 	}
 }
 
-func (t *tokenIssuer) serve(w http.ResponseWriter, r *http.Request, from netip.Prefix) {
-	// Refusals carry these too, or a page could not tell 404 from a network failure.
-	header := w.Header()
-	header.Set("Access-Control-Allow-Origin", "*")
-	header.Set("Access-Control-Expose-Headers", "Date, Retry-After")
-	header.Set("Cache-Control", "no-store")
-	switch {
-	case r.Method == http.MethodOptions:
-		header.Set("Access-Control-Allow-Methods", http.MethodPost)
-		header.Set("Access-Control-Allow-Headers", "Content-Type")
-		header.Set("Access-Control-Max-Age", "86400")
-		w.WriteHeader(http.StatusNoContent)
-	case r.Method != http.MethodPost || t.secret == "" || len(t.urls) == 0:
+func (s *Server) serveTURN(w http.ResponseWriter, r *http.Request) {
+	if preflight(w, r, s.config.Private != nil && s.originAllowed(r)) {
+		return
+	}
+	_, from, ok := s.authorize(w, r, "")
+	if !ok {
+		return
+	}
+	if s.tokens.secret == "" || len(s.tokens.urls) == 0 {
 		w.WriteHeader(http.StatusNotFound)
-	default:
-		if request, status := readTokenRequest(w, r); status != http.StatusOK {
-			w.WriteHeader(status)
-		} else {
-			t.answer(w, request, from)
-		}
+		return
+	}
+	body, ok := readBody(w, r, wire.MaxTokenRequestBytes)
+	if !ok {
+		return
+	}
+	if request, err := wire.ParseTokenRequest(body); err != nil {
+		w.WriteHeader(http.StatusBadRequest)
+	} else {
+		s.tokens.answer(w, request, from)
 	}
 }
 
-func readTokenRequest(w http.ResponseWriter, r *http.Request) (wire.TokenRequest, int) {
+// readBody answers the request if it cannot read it.
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) (body []byte, ok bool) {
 	// A ResponseWriter without deadlines leaves this to its http.Server.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(tokenBodyTimeout))
-	body, readErr := io.ReadAll(http.MaxBytesReader(w, r.Body, wire.MaxTokenRequestBytes))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](readErr); tooLarge {
-		return wire.TokenRequest{}, http.StatusRequestEntityTooLarge
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		w.WriteHeader(http.StatusRequestEntityTooLarge)
+	} else if err != nil {
+		w.WriteHeader(http.StatusBadRequest)
 	}
-	request, err := wire.ParseTokenRequest(body)
-	if readErr != nil || err != nil {
-		return wire.TokenRequest{}, http.StatusBadRequest
-	}
-	return request, http.StatusOK
+	return body, err == nil
 }
 
-func (t *tokenIssuer) answer(w http.ResponseWriter, request wire.TokenRequest, from netip.Prefix) {
+func (t *tokenIssuer) answer(w http.ResponseWriter, request wire.TokenRequest, from caller) {
 	now := t.now()
 	if wait, ok := t.requests.allow(from, now); !ok {
 		refuseFor(w, http.StatusTooManyRequests, wait)

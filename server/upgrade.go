@@ -5,13 +5,13 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/coder/websocket"
 
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
 const (
@@ -21,7 +21,12 @@ const (
 	sendBufferBytes = 64 << 10
 )
 
-func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, from netip.Prefix) {
+func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
+	scope := wire.Scope(strings.Clone(r.URL.Query().Get("room"))) // Or it would pin the whole URL.
+	pass, from, ok := s.authorize(w, r, scope)
+	if !ok {
+		return
+	}
 	if wait, ok := s.connects.allow(from, s.config.Now()); !ok {
 		s.config.Logger.Debug("connection over the rate limit", "from", from)
 		refuseFor(w, http.StatusTooManyRequests, wait)
@@ -37,22 +42,21 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, from netip.Pref
 		s.release(nil, from) // accept has answered the request.
 		return
 	}
-	scope := wire.Scope(strings.Clone(r.URL.Query().Get("room"))) // Or it would pin the whole URL.
 	// An unreadable header costs its round trip and nothing else.
 	early, _ := wire.DecodeEarly(r.Header.Get(wire.EarlyHeader))
-	if !s.start(socket, scope, early, from) {
+	if !s.start(socket, scope, &reducer.Input{Kind: reducer.Opened, Early: early, Pass: pass}, from) {
 		socket.abort()
 		s.release(socket, from)
 	}
 }
 
-func (s *Server) reserve(from netip.Prefix) bool {
+func (s *Server) reserve(from caller) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return !s.closed && s.socketPlaces.take(from)
 }
 
-func (s *Server) release(socket *socket, from netip.Prefix) {
+func (s *Server) release(socket *socket, from caller) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.sockets, socket)
@@ -61,7 +65,7 @@ func (s *Server) release(socket *socket, from netip.Prefix) {
 
 // start gives the socket its goroutine, unless the server has closed. Leaving
 // the request's goroutine frees its stack and everything that the request holds.
-func (s *Server) start(socket *socket, scope wire.Scope, early [][]byte, from netip.Prefix) bool {
+func (s *Server) start(socket *socket, scope wire.Scope, opened *reducer.Input, from caller) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -72,15 +76,15 @@ func (s *Server) start(socket *socket, scope wire.Scope, early [][]byte, from ne
 	s.sockets[socket] = struct{}{}
 	s.readers.Go(func() {
 		defer s.release(socket, from)
-		s.seat(socket, scope, early, from)
-		early = nil // This closure lives as long as the socket.
+		s.seat(socket, scope, *opened, from)
+		opened = nil // This closure lives as long as the socket.
 		socket.run()
 	})
 	return true
 }
 
 // seat puts the socket in its room, or starts to close it.
-func (s *Server) seat(socket *socket, scope wire.Scope, early [][]byte, from netip.Prefix) {
+func (s *Server) seat(socket *socket, scope wire.Scope, opened reducer.Input, from caller) {
 	if !scope.Valid() {
 		socket.close(websocket.StatusPolicyViolation, string(wire.CodeRegisterRejected))
 		return
@@ -92,7 +96,7 @@ func (s *Server) seat(socket *socket, scope wire.Scope, early [][]byte, from net
 			socket.close(status, "")
 			return
 		}
-		if room.open(socket, early) {
+		if room.open(socket, opened) {
 			socket.room = room
 			s.config.Logger.Debug("socket opened", "socket", socket.id, "scope", scope, "from", from)
 			return
@@ -103,8 +107,8 @@ func (s *Server) seat(socket *socket, scope wire.Scope, early [][]byte, from net
 func accept(w http.ResponseWriter, r *http.Request) (*socket, error) {
 	socket, upgraded := &socket{}, &hijackRecorder{ResponseWriter: w}
 	ws, err := websocket.Accept(upgraded, r, &websocket.AcceptOptions{
-		// Any origin may connect: a peer proves itself with a signature, which a
-		// browser does not attach on a foreign page's behalf as it does a cookie.
+		// A peer proves itself with a signature, which a browser does not attach on a
+		// foreign page's behalf. Where a cookie counts, authorize has checked the origin.
 		InsecureSkipVerify: true,
 		OnPongReceived:     socket.ponged,
 	})

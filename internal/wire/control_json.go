@@ -110,6 +110,12 @@ func parseControl(data []byte) (Frame, error) {
 		return parsePayload(j.Payload, func(p errorJSON) Frame { return Error{p.Code, p.Message.value} })
 	case typeLeave:
 		return Leave{j.Sender}, nil
+	case typeCodes:
+		return parsePayload(j.Payload, func(p codesJSON) Frame { return p.frame(j.Sender) })
+	case typeHeartbeat:
+		return parsePayload(j.Payload, func(p heartbeatJSON) Frame { return Heartbeat{j.Sender, p.ack().Request} })
+	case typeHeartbeatAck:
+		return parsePayload(j.Payload, func(p heartbeatJSON) Frame { return p.ack() })
 	default:
 		return nil, malformed("unknown frame type")
 	}

@@ -12,7 +12,7 @@ import (
 var ErrTooLarge = malformed("the frame is over 262144 bytes")
 
 // Frame is one WebSocket message: a Register, RoomState, PeerJoined, PeerLeft,
-// Leave, Error or Signal.
+// Leave, Error or Signal, or one of roomlink's own: Codes, Heartbeat, HeartbeatAck.
 //
 // Only a Signal's peer ids are checked to be keys. In other frames they are
 // short strings that the sender chose.
@@ -72,6 +72,10 @@ const (
 	typeLeave      frameType = "leave"
 	typeError      frameType = "error"
 	typeSignal     frameType = "signal-v1"
+
+	typeCodes        frameType = "roomlink-codes"
+	typeHeartbeat    frameType = "roomlink-heartbeat"
+	typeHeartbeatAck frameType = "roomlink-heartbeat-ack"
 )
 
 // ParseFrame decodes a frame without verifying it. Every error matches

@@ -16,6 +16,8 @@ func (r *Room) pingInterval() time.Duration { return max(r.peerTimeout/3, tick) 
 func (r *Room) expire(now time.Time) {
 	for _, c := range slices.Concat(r.pending, r.members) {
 		switch {
+		case c.guest() && !now.Before(c.Pass.Expires):
+			r.close(c, wire.CodeCookieInvalid)
 		case !now.After(c.Deadline):
 		case c.registered():
 			r.close(c, wire.CodePeerTimeout)
@@ -29,6 +31,9 @@ func (r *Room) expire(now time.Time) {
 			r.effects = append(r.effects, Effect{Kind: Ping, Conn: c.ID})
 		}
 	}
+	if !r.nextCheck.IsZero() && !now.Before(r.nextCheck) {
+		r.checkTokens(now)
+	}
 	r.schedule(now)
 }
 
@@ -38,6 +43,12 @@ func (r *Room) schedule(now time.Time) {
 	r.wake = time.Time{}
 	for _, c := range slices.Concat(r.pending, r.members) {
 		r.wakeAfter(c.Deadline)
+		if c.private() {
+			r.planCheck(now)
+		}
+		if c.guest() {
+			r.wakeAt(c.Pass.Expires)
+		}
 	}
 	if len(r.members) > 0 {
 		r.wakeAt(r.nextPing)

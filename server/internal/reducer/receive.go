@@ -35,6 +35,10 @@ func (r *Room) receive(c *conn, data []byte, now time.Time) {
 		r.relay(c, frame, data, now)
 	case wire.Register:
 		r.close(c, wire.CodeRegisterRejected)
+	case wire.Codes:
+		r.listCodes(c, frame)
+	case wire.Heartbeat:
+		r.heartbeat(c, frame, now)
 	case wire.Leave:
 		if frame.Sender == c.Peer {
 			r.close(c, wire.CodeLeft)
@@ -54,7 +58,9 @@ func (r *Room) register(c *conn, frame wire.Register, now time.Time) {
 		r.refuse(c, wire.CodeSenderMismatch)
 	case proof == nil, proof.Verify(peer, string(r.scope), now) != nil, r.proofs.Add(peer, proof.Nonce, now) != nil:
 		r.refuse(c, wire.CodeRegisterRejected)
-	case len(r.members) >= wire.MaxPeers && r.seat(peer) < 0:
+	case r.Withdrawn(c.Pass):
+		r.refuse(c, wire.CodeCookieInvalid)
+	case len(r.members) >= wire.MaxPeers && r.seat(peer) < 0 && !r.makeWay(c):
 		r.refuse(c, wire.CodeRoomFull)
 	default:
 		r.admit(c, peer, now)
@@ -76,6 +82,10 @@ func (r *Room) admit(c *conn, peer identity.PeerID, now time.Time) {
 		r.send(wire.PeerJoined{Peer: peer}, r.members...)
 		r.members = append(r.members, c)
 	}
+	r.sendRoster(c)
+}
+
+func (r *Room) sendRoster(c *conn) {
 	roster := make([]identity.PeerID, len(r.members))
 	for i, member := range r.members {
 		roster[i] = member.Peer
@@ -92,7 +102,7 @@ func (r *Room) relay(c *conn, signal wire.Signal, data []byte, now time.Time) {
 	if c.Frames.Count > modestPerMinute && r.signals.Len(now) >= crowdedNonces {
 		return
 	}
-	if signal.Verify(now) != nil {
+	if c.guest() && now.After(r.hostedUntil) || signal.Verify(now) != nil {
 		return
 	}
 	seat := r.seat(signal.Target)

@@ -40,6 +40,10 @@ const (
 	Closed
 	// Woke is the alarm that Output.Wake asked for. An early one is harmless.
 	Woke
+	// Checked is the token store's answer to a Check.
+	Checked
+	// TokensChanged has every token in use checked now.
+	TokensChanged
 )
 
 // Input is one thing that happened.
@@ -50,6 +54,11 @@ type Input struct {
 	Data []byte
 	// Early holds the frames of the upgrade request's early header, for Opened.
 	Early [][]byte
+	// Pass is for Opened.
+	Pass Pass
+	// Token and Verdict are for Checked. A valid token's Verdict is empty.
+	Token   wire.TokenID
+	Verdict wire.Code
 }
 
 // EffectKind says what the driver must do.
@@ -63,6 +72,8 @@ const (
 	Ping
 	// Close ends the socket with status 1008 and Code, after its earlier Sends.
 	Close
+	// Check looks up Token in the token store, and reports Checked. It has no Conn.
+	Check
 )
 
 // Effect is one thing to do to a socket.
@@ -72,8 +83,9 @@ type Effect struct {
 	// Data may be shared between effects, and must not be changed.
 	Data []byte
 	// From is the sender of a relayed signal, and zero for the server's own frames.
-	From ConnID
-	Code wire.Code
+	From  ConnID
+	Code  wire.Code
+	Token wire.TokenID
 }
 
 // Output is the result of a step.
@@ -83,6 +95,8 @@ type Output struct {
 	// Wake is when the room next needs Woke. It is zero when the room holds no
 	// socket and no live nonce, and can be discarded.
 	Wake time.Time
+	// CodesChanged says that CodeKeys may have changed.
+	CodesChanged bool
 }
 
 // Room is the state of one scope. It is not safe for concurrent use.
@@ -95,9 +109,16 @@ type Room struct {
 	proofs  *wire.NonceTable
 	signals *wire.NonceTable
 
-	nextPing time.Time
-	wake     time.Time // Never later than the earliest deadline.
-	effects  []Effect  // Of the step in progress.
+	nextPing  time.Time
+	wake      time.Time // Never later than the earliest deadline.
+	nextCheck time.Time // Zero on an open server.
+	// hostedUntil is when guests can no longer signal each other. It lets a room
+	// change hosts, but not run without a token.
+	hostedUntil time.Time
+
+	// Of the step in progress.
+	effects      []Effect
+	codesChanged bool
 }
 
 // conn is a socket. Its fields are exported to be saved.
@@ -109,6 +130,12 @@ type conn struct {
 	Frames   Window
 	// Early holds the hashes of early frames whose copies are still to arrive.
 	Early [][sha256.Size]byte
+
+	Pass       Pass      `json:",omitzero"`
+	Codes      []listing `json:",omitempty"`
+	Heartbeats Window    `json:",omitzero"`
+	// Request is the heartbeat that awaits the token store.
+	Request *wire.Nonce `json:",omitzero"`
 }
 
 // New returns an empty room that drops a member after peerTimeout without a pong.
@@ -123,9 +150,16 @@ func New(scope wire.Scope, peerTimeout time.Duration) *Room {
 
 // Step applies one input.
 func (r *Room) Step(in Input, now time.Time) Output {
+	if slices.ContainsFunc(r.members, (*conn).holder) {
+		r.hostedUntil = now.Add(wire.LeaseTime)
+	}
 	switch c := r.conn(in.Conn); {
 	case in.Kind == Opened:
-		r.open(in.Conn, in.Early, now)
+		r.open(in.Conn, in.Pass, in.Early, now)
+	case in.Kind == Checked:
+		r.checked(in.Token, in.Verdict)
+	case in.Kind == TokensChanged:
+		r.checkTokens(now)
 	case in.Kind == Woke:
 		r.expire(now)
 	case c == nil:
@@ -141,20 +175,26 @@ func (r *Room) Step(in Input, now time.Time) Output {
 	if len(r.pending)+len(r.members) == 0 {
 		r.schedule(now)
 	}
-	out := Output{r.effects, r.wake}
-	r.effects = nil
+	out := Output{r.effects, r.wake, r.codesChanged}
+	r.effects, r.codesChanged = nil, false
 	return out
 }
 
-func (r *Room) open(id ConnID, early [][]byte, now time.Time) {
+func (r *Room) open(id ConnID, pass Pass, early [][]byte, now time.Time) {
 	// The oldest gives way. A real client registers within a round trip, so
 	// idle sockets cannot keep it out.
 	if len(r.pending) >= maxPending {
 		r.close(r.pending[0], wire.CodeRegisterTimeout)
 	}
-	c := &conn{ID: id, Deadline: now.Add(registerTimeout)}
+	c := &conn{ID: id, Pass: pass, Deadline: now.Add(registerTimeout)}
 	r.pending = append(r.pending, c)
 	r.wakeAfter(c.Deadline)
+	if c.private() {
+		r.planCheck(now)
+	}
+	if c.guest() {
+		r.wakeAt(pass.Expires)
+	}
 	for _, data := range early {
 		c.Early = append(c.Early, sha256.Sum256(data))
 		r.receive(c, data, now)
@@ -194,6 +234,7 @@ func (r *Room) seat(peer identity.PeerID) int {
 
 // remove forgets c, and tells the others if it was on the roster.
 func (r *Room) remove(c *conn) {
+	r.codesChanged = r.codesChanged || len(c.Codes) > 0
 	if i := slices.Index(r.pending, c); i >= 0 {
 		r.pending = slices.Delete(r.pending, i, i+1)
 	}

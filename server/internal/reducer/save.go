@@ -15,16 +15,18 @@ const savedVersion = 1
 
 // saved is a Room between two steps.
 type saved struct {
-	Version          int
-	Scope            wire.Scope
-	PeerTimeoutNanos int64
-	Conns            []conn // The roster, then the pending sockets.
-	Proofs, Signals  []wire.NonceEntry
-	NextPing, Wake   time.Time
+	Version                int
+	Scope                  wire.Scope
+	PeerTimeoutNanos       int64
+	Conns                  []conn // The roster, then the pending sockets.
+	Proofs, Signals        []wire.NonceEntry
+	NextPing, Wake         time.Time
+	NextCheck, HostedUntil time.Time `json:",omitzero"`
 }
 
 // Save returns the room's whole state, for a host that keeps sockets open
-// while it unloads the program. It holds no SDP and no secret.
+// while it unloads the program. It holds no SDP and no token, but does hold the
+// invites behind short codes.
 func (r *Room) Save() ([]byte, error) {
 	state := saved{
 		Version:          savedVersion,
@@ -34,6 +36,8 @@ func (r *Room) Save() ([]byte, error) {
 		Signals:          r.signals.Entries(),
 		NextPing:         r.nextPing,
 		Wake:             r.wake,
+		NextCheck:        r.nextCheck,
+		HostedUntil:      r.hostedUntil,
 	}
 	for _, c := range slices.Concat(r.members, r.pending) {
 		state.Conns = append(state.Conns, *c)
@@ -52,6 +56,7 @@ func Restore(data []byte) (*Room, error) {
 	}
 	r := New(state.Scope, time.Duration(state.PeerTimeoutNanos))
 	r.nextPing, r.wake = state.NextPing, state.Wake
+	r.nextCheck, r.hostedUntil = state.NextCheck, state.HostedUntil
 	if err := errors.Join(r.restoreConns(state.Conns), restoreNonces(r.proofs, state.Proofs), restoreNonces(r.signals, state.Signals)); err != nil {
 		return nil, fmt.Errorf("restore room: %w", err)
 	}

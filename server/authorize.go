@@ -1,0 +1,164 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/reducer"
+)
+
+// storeRetry is the first wait of a client that finds the token store unavailable.
+const storeRetry = 2 * time.Second
+
+// authorize decides a request's role, and whom its limits count against. An
+// empty scope accepts the cookie of any room. If it refuses, it has answered.
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Scope) (_ reducer.Pass, _ caller, ok bool) {
+	from, now := s.caller(r), s.config.Now()
+	if s.config.Private == nil {
+		return reducer.Pass{}, from, true
+	}
+	token, cause := presentedToken(r)
+	holder := caller{token: wire.HashToken(token)}
+	// Refusals are limited before they can cost a look-up. A token in use is
+	// exempt, so that its holder's neighbours cannot lock it out.
+	if wait, spent := s.refusals.spent(from, now); spent && !s.connects.knows(holder) {
+		refuseFor(w, http.StatusTooManyRequests, wait)
+		return reducer.Pass{}, from, false
+	}
+	var pass reducer.Pass
+	switch {
+	case cause != "":
+	case token != "":
+		if cause = s.verdict(r.Context(), holder.token); cause == "" {
+			return reducer.Pass{Token: holder.token, Managed: s.config.Private.Managed}, holder, true
+		}
+	default:
+		if pass, cause = s.guestPass(r, scope); cause == "" {
+			return pass, from, true
+		}
+	}
+	// Asking without a credential is how a guest learns that it needs one.
+	if cause != wire.CodeStoreUnavailable && cause != wire.CodeCredentialRequired {
+		s.refusals.allow(from, now)
+	}
+	s.config.Logger.Debug("request refused", "from", from, "cause", cause)
+	refuse(w, cause)
+	return pass, from, false
+}
+
+// presentedToken refuses what it cannot read, since ignoring that would quietly
+// make a guest of a host.
+func presentedToken(r *http.Request) (token string, cause wire.Code) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil && strings.Contains(r.URL.RawQuery, "token=") {
+		return "", wire.CodeTokenInvalid
+	}
+	given := query["token"]
+	for _, line := range r.Header.Values("Authorization") {
+		scheme, value, _ := strings.Cut(line, " ")
+		if line != "" && !strings.EqualFold(scheme, "Bearer") {
+			return "", wire.CodeTokenInvalid
+		}
+		given = append(given, value)
+	}
+	for _, one := range given {
+		if one = strings.TrimSpace(one); one != "" && token != "" && one != token {
+			return "", wire.CodeTokenInvalid
+		}
+		token = cmp.Or(token, one)
+	}
+	return token, ""
+}
+
+// guestPass finds the request's cookie for scope.
+func (s *Server) guestPass(r *http.Request, scope wire.Scope) (_ reducer.Pass, cause wire.Code) {
+	cause = wire.CodeCredentialRequired
+	verdicts := map[TokenID]wire.Code{}
+	for _, cookie := range r.Cookies() {
+		if !strings.HasPrefix(cookie.Name, wire.CookiePrefix) {
+			continue
+		}
+		if !s.originAllowed(r) {
+			return reducer.Pass{}, wire.CodeOriginRefused
+		}
+		named, pass, ok := s.cookies.open(cookie.Value, s.config.Now())
+		if ok && scope != "" && named != scope {
+			cause = wire.CodeWrongRoom
+			continue
+		}
+		if cause = wire.CodeCookieInvalid; !ok || s.withdrawn(named, pass) || verdicts[pass.Token] != "" {
+			continue
+		}
+		switch verdicts[pass.Token] = s.verdict(r.Context(), pass.Token); verdicts[pass.Token] {
+		case "", wire.CodeStoreUnavailable:
+			return pass, verdicts[pass.Token]
+		}
+	}
+	return reducer.Pass{}, cause
+}
+
+func (s *Server) withdrawn(scope wire.Scope, pass reducer.Pass) bool {
+	s.mu.Lock()
+	room := s.rooms[scope]
+	s.mu.Unlock()
+	return room != nil && room.withdrawn(pass)
+}
+
+// originAllowed reports whether a request may use cookies. Only browsers attach
+// them on a page's behalf, and those always name the page's origin.
+func (s *Server) originAllowed(r *http.Request) bool {
+	origin := r.Header.Get("Origin")
+	if s.config.Private == nil || origin == "" || slices.Contains(s.config.Private.Origins, origin) {
+		return true
+	}
+	return strings.EqualFold(origin, "https://"+r.Host) || r.TLS == nil && strings.EqualFold(origin, "http://"+r.Host)
+}
+
+// preflight sets the headers of a POST endpoint, and reports whether it has
+// answered the request. Refusals carry them too, or a page could not tell those
+// from a network failure.
+func preflight(w http.ResponseWriter, r *http.Request, withCookies bool) (answered bool) {
+	header := w.Header()
+	header.Set("Access-Control-Allow-Origin", "*")
+	header.Set("Access-Control-Expose-Headers", "Date, Retry-After")
+	header.Set("Cache-Control", "no-store")
+	if origin := r.Header.Get("Origin"); withCookies && origin != "" {
+		header.Set("Access-Control-Allow-Origin", origin)
+		header.Set("Access-Control-Allow-Credentials", "true")
+		header.Set("Vary", "Origin")
+	}
+	switch r.Method {
+	case http.MethodPost:
+		return false
+	case http.MethodOptions:
+		header.Set("Access-Control-Allow-Methods", http.MethodPost)
+		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
+		header.Set("Access-Control-Max-Age", "86400")
+		w.WriteHeader(http.StatusNoContent)
+	default:
+		w.WriteHeader(http.StatusNotFound)
+	}
+	return true
+}
+
+func refuse(w http.ResponseWriter, cause wire.Code) {
+	status := http.StatusUnauthorized
+	switch cause {
+	case wire.CodeTokenSuspended, wire.CodeWrongRoom, wire.CodeOriginRefused, wire.CodeOwnerRequired:
+		status = http.StatusForbidden
+	case wire.CodeUnknownCode:
+		status = http.StatusNotFound
+	case wire.CodeStoreUnavailable:
+		status = http.StatusServiceUnavailable
+		w.Header().Set("Retry-After", strconv.Itoa(int(storeRetry/time.Second)))
+	default:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	writeJSON(w, status, wire.EncodeRefusal(cause))
+}
