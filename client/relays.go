@@ -23,6 +23,7 @@ type relays struct {
 	// selected. No other server's token is ever used.
 	keepers  map[session.Server]*turn.Keeper
 	selected session.Server
+	settled  bool // a race has ended before
 	snapshot ice.Snapshot
 }
 
@@ -57,12 +58,14 @@ func (k *core) stopKeeper(server session.Server) {
 
 // selectServer takes the token of server from now on. Final says that the race is over.
 func (k *core) selectServer(server session.Server, final bool) {
-	k.relays.selected = server
+	// A server that has restarted may no longer honour its last token.
+	returned := final && k.relays.settled
+	k.relays.selected, k.relays.settled = server, k.relays.settled || final
 	for other, keeper := range k.relays.keepers {
 		if _, err := keeper.Token(); other != server && final {
 			k.stopKeeper(other)
-		} else if other == server && errors.Is(err, session.ErrUnreachable) {
-			keeper.Retry()
+		} else if other == server && (returned || errors.Is(err, session.ErrUnreachable)) {
+			keeper.Renew()
 		}
 	}
 	k.takeSnapshot()

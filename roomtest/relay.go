@@ -2,6 +2,7 @@ package roomtest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 
@@ -9,10 +10,7 @@ import (
 	"github.com/roomlink/roomlink/server/relay"
 )
 
-const (
-	relayPort   = ":3478"
-	relaySecret = "roomtest"
-)
+const relayPort = ":3478"
 
 // startRelay starts the server's relay, if the world has them, and makes
 // signaling offer tokens for it.
@@ -25,12 +23,13 @@ func (s *Server) startRelay(signaling *server.Config) (stop func()) {
 	if err := errors.Join(udpErr, tcpErr); err != nil {
 		s.world.tb.Fatalf("roomtest: %v", err)
 	}
-	started, err := relay.Start(relay.Config{Secret: relaySecret, Packets: packets, Streams: []net.Listener{streams}, Stack: s.host})
+	secret := rand.Text()
+	started, err := relay.Start(relay.Config{Secret: secret, Packets: packets, Streams: []net.Listener{streams}, Stack: s.host})
 	if err != nil {
 		s.world.tb.Fatalf("roomtest: %v", err)
 	}
 	url := "turn:" + s.name + relayPort
-	s.relay, signaling.TURNSecret, signaling.TURNURLs = started, relaySecret, []string{url, url + "?transport=tcp"}
+	s.relay, signaling.TURNSecret, signaling.TURNURLs = started, secret, []string{url, url + "?transport=tcp"}
 	return func() { _ = started.Close() }
 }
 

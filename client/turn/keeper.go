@@ -49,9 +49,10 @@ func (k *Keeper) Token() (Token, error) {
 	return k.token, k.err
 }
 
-// Retry repeats a failed request now, as when the server is known to be back.
-func (k *Keeper) Retry() {
-	if _, err := k.Token(); err != nil && !errors.Is(err, ErrPending) && !errors.Is(err, session.ErrRateLimited) {
+// Renew asks again now, as when the server is back, perhaps with a new secret.
+// It does nothing during the first request, or after a rate limit.
+func (k *Keeper) Renew() {
+	if _, err := k.Token(); !errors.Is(err, ErrPending) && !errors.Is(err, session.ErrRateLimited) {
 		select {
 		case k.retry <- struct{}{}:
 		default:

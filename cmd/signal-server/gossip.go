@@ -57,7 +57,7 @@ func (e *environment) gossip(given gossipFlags) gossipSettings {
 	return gossipSettings{node, keyFile}
 }
 
-func startGossip(_ context.Context, s settings, line *ready) (func(context.Context) error, error) {
+func startGossip(_ context.Context, s *settings, line *ready) (func(context.Context) error, error) {
 	config := s.gossip.node
 	if len(config.Listen) == 0 {
 		return func(context.Context) error { return nil }, nil

@@ -27,14 +27,16 @@ Environment:
 	RATE_LIMIT_PER_MIN  connections a minute from one address (60)
 	PEER_TIMEOUT_MS     how long a peer may leave pings unanswered (90000)
 	TRUST_PROXY         take client addresses from X-Forwarded-For (off)
-	TURN_SHARED_SECRET  secret shared with the TURN servers
-	TURN_URLS           comma-separated turn: and turns: URLs`
+	TURN_SHARED_SECRET  secret shared with outside TURN servers
+	TURN_URLS           comma-separated turn: and turns: URLs, in place of
+	                    those of --turn-listen`
 
 type flags struct {
 	Listen  string `help:"Address to serve on, as host:port. Port 0 picks a free one." placeholder:"ADDR"`
 	JSON    bool   `help:"Print the ready line as JSON."`
 	Verbose bool   `help:"Log every connection." short:"v"`
 
+	TURN   turnFlags   `embed:"" prefix:"turn-"`
 	Gossip gossipFlags `embed:"" prefix:"gossip-"`
 }
 

@@ -13,10 +13,11 @@ import (
 // A starter binds one service's sockets and adds its addresses to the ready
 // line. The function it returns serves until its context ends, and then
 // releases everything.
-type starter func(context.Context, settings, *ready) (func(context.Context) error, error)
+type starter func(context.Context, *settings, *ready) (func(context.Context) error, error)
 
-// starters lists the binary's services. They stop together when any one fails.
-var starters = []starter{startSignaling, startGossip}
+// starters lists the binary's services, each of which may complete the settings
+// of those after it. They stop together when any one fails.
+var starters = []starter{startTURN, startSignaling, startGossip}
 
 // serve announces the services once all are bound, and returns when all have stopped.
 func serve(ctx context.Context, s settings, announce func(ready) error) error {
@@ -24,7 +25,7 @@ func serve(ctx context.Context, s settings, announce func(ready) error) error {
 	group.Go(func() error {
 		line := ready{Event: "ready"}
 		for _, start := range starters {
-			service, err := start(ctx, s, &line)
+			service, err := start(ctx, &s, &line)
 			if err != nil {
 				return err
 			}
@@ -40,12 +41,16 @@ type ready struct {
 	Event  string   `json:"event"`
 	URL    string   `json:"url"`
 	Gossip []string `json:"gossip"`
+	TURN   []string `json:"turn,omitempty"`
 }
 
 func (r ready) print(w io.Writer, asJSON bool) error {
 	line := []byte("Signaling at " + r.URL)
 	for _, addr := range r.Gossip {
 		line = append(line, "\nGossip at "+addr...)
+	}
+	for _, url := range r.TURN {
+		line = append(line, "\nTURN at "+url...)
 	}
 	if asJSON {
 		var err error

@@ -20,6 +20,7 @@ type settings struct {
 	listen string
 	server server.Config
 	gossip gossipSettings
+	turn   turnSettings
 }
 
 // readSettings reports every wrong setting at once, each by its name.
@@ -28,6 +29,7 @@ func readSettings(given flags, getenv func(string) string, log *slog.Logger) (se
 	s := settings{
 		listen: env.listenAddress(given.Listen),
 		gossip: env.gossip(given.Gossip),
+		turn:   env.turn(given.TURN),
 		server: server.Config{
 			RateLimitPerMin: env.number("RATE_LIMIT_PER_MIN", 0, 1, math.MaxInt32),
 			PeerTimeout:     time.Duration(env.number("PEER_TIMEOUT_MS", 0, 1, math.MaxInt32)) * time.Millisecond,
@@ -37,7 +39,7 @@ func readSettings(given flags, getenv func(string) string, log *slog.Logger) (se
 			Logger:          log,
 		},
 	}
-	if env.err == nil && (s.server.TURNSecret == "") != (len(s.server.TURNURLs) == 0) {
+	if env.err == nil && s.turn.listen == "" && (s.server.TURNSecret == "") != (len(s.server.TURNURLs) == 0) {
 		log.Warn("no TURN tokens are offered: they need both TURN_SHARED_SECRET and TURN_URLS")
 	}
 	return s, env.err
@@ -55,20 +57,27 @@ func (e *environment) reject(name, value, want string) {
 }
 
 func (e *environment) listenAddress(flag string) string {
-	address := paste.Trim(flag)
-	if address == "" {
+	if paste.Trim(flag) == "" {
 		return ":" + strconv.Itoa(e.number("PORT", 8080, 0, math.MaxUint16))
 	}
+	return e.hostPort("--listen", flag, 8080)
+}
+
+func (e *environment) hostPort(name, text string, usualPort int) string {
+	address := paste.Trim(text)
 	_, port, splitErr := net.SplitHostPort(address)
 	if _, err := strconv.ParseUint(port, 10, 16); splitErr != nil || err != nil {
-		e.reject("--listen", address, "host:port, such as 127.0.0.1:8080, or :8080 for every interface")
+		e.reject(name, address, fmt.Sprintf("host:port, such as 127.0.0.1:%d, or :%[1]d for every interface", usualPort))
 	}
 	return address
 }
 
 func (e *environment) number(name string, unset, least, most int) int {
-	text := paste.Trim(e.get(name))
-	if text == "" {
+	return e.parseNumber(name, e.get(name), unset, least, most)
+}
+
+func (e *environment) parseNumber(name, text string, unset, least, most int) int {
+	if text = paste.Trim(text); text == "" {
 		return unset
 	}
 	n, err := strconv.Atoi(text)

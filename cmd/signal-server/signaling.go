@@ -19,7 +19,7 @@ const (
 	maxHeaderBytes  = 32 << 10
 )
 
-func startSignaling(ctx context.Context, s settings, line *ready) (func(context.Context) error, error) {
+func startSignaling(ctx context.Context, s *settings, line *ready) (func(context.Context) error, error) {
 	handler, err := server.New(s.server)
 	if err != nil {
 		return nil, err

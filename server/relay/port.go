@@ -66,17 +66,24 @@ type port struct {
 	closing                              sync.Once
 }
 
+// localAddrs returns what a port binds, and where this machine reaches it.
+func (s *Server) localAddrs(ipv4 bool) (bind, inside netip.Addr) {
+	switch bound := s.bound.Addr(); {
+	case !bound.IsUnspecified():
+		return bound, bound
+	case ipv4:
+		return netip.IPv4Unspecified(), netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	default:
+		return netip.IPv6Unspecified(), netip.IPv6Loopback()
+	}
+}
+
 func (s *Server) openPort(h holder, ipv4 bool) (*port, error) {
 	i := slices.IndexFunc(s.config.PublicAddrs, func(addr netip.Addr) bool { return addr.Is4() == ipv4 })
 	if i < 0 {
 		return nil, errors.New("no public address of that IP version")
 	}
-	bind, inside := s.bound.Addr(), s.bound.Addr()
-	if bind.IsUnspecified() {
-		if bind, inside = netip.IPv6Unspecified(), netip.IPv6Loopback(); ipv4 {
-			bind, inside = netip.IPv4Unspecified(), netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		}
-	}
+	bind, inside := s.localAddrs(ipv4)
 	conn, err := portrange.Listen(context.Background(), s.config.Stack, bind, s.config.PortMin, s.config.PortMax)
 	if err != nil {
 		return nil, err
