@@ -218,7 +218,7 @@ func (n *Node) readClock(stream p2pnet.Stream) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if nb := n.neighbours[stream.Conn().RemotePeer()]; nb != nil {
-		nb.skew = time.UnixMilli(theirs).Sub(n.now())
+		nb.clock, nb.clockRead = time.UnixMilli(theirs), time.Now()
 	}
 	return nil
 }

@@ -109,7 +109,7 @@ func listenUDP(guard netguard.Guard, network string, addr *net.UDPAddr) (net.Pac
 		}
 	}
 	conn, err := guard.Stack().ListenPacket(context.Background(), network, addr.String())
-	if _, real := conn.(*net.UDPConn); real || err != nil {
+	if _, system := conn.(*net.UDPConn); system || err != nil {
 		return conn, err
 	}
 	return unbuffered{conn}, nil

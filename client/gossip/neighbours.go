@@ -35,8 +35,9 @@ type neighbour struct {
 	holds, carrier bool
 	queries        *rate.Limiter
 	list           listState
-	// skew is how far its clock was ahead of this node's, in its latest answer.
-	skew time.Duration
+	// clock is the time in its latest answer, which came at clockRead. A difference
+	// would not do, since the player may then correct this machine's clock.
+	clock, clockRead time.Time
 	// owed is our last message for it, until that is written.
 	owed []byte
 }
@@ -77,7 +78,8 @@ func (n *Node) clockErr() error {
 		if !nb.online() {
 			continue
 		}
-		if skew = nb.skew.Abs(); skew <= wire.Freshness {
+		skew = nb.clock.Add(time.Since(nb.clockRead)).Sub(n.now()).Abs()
+		if nb.clockRead.IsZero() || skew <= wire.Freshness {
 			return nil
 		}
 	}

@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 
+	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/wire"
 )
@@ -111,5 +113,16 @@ func TestATakenPortIsAnError(t *testing.T) {
 	}
 	if _, err := New(Config{Listen: listen, Network: loopback}); err == nil || !strings.Contains(err.Error(), listen[1]) {
 		t.Errorf("error = %v, want one that names the address", err)
+	}
+}
+
+func TestOneOfTwoNodesWithOneKeyStops(t *testing.T) {
+	for _, transport := range []string{"/tcp/0", "/tcp/0/ws"} {
+		hub := loopbackCarrier(t, transport)
+		first := start(t, Config{Bootstrap: hub.Addrs(), Network: loopback})
+		waitOnline(t, hub)
+		waitOnline(t, first)
+		start(t, Config{Key: first.key, Bootstrap: hub.Addrs(), Network: loopback})
+		waitFor(t, first, "it names the shared key", func() bool { return errors.Is(first.offline(), dialer.ErrDuplicateKey) })
 	}
 }

@@ -165,13 +165,13 @@ func (s *streams) admit(in *inboundStream) bool {
 		return false
 	}
 	if old != nil {
-		_ = old.Reset()
 		if old.Conn() != conn {
 			_ = old.Conn().CloseWithError(p2pnet.ConnSupplanted)
 			if out != nil && out.Conn() != conn {
 				_ = out.Conn().CloseWithError(p2pnet.ConnSupplanted)
 			}
 		}
+		_ = old.Reset() // Not sooner, or the peer would read this in place of the reason.
 		awaitHandover(old.released)
 	}
 	if out != nil && out.Conn().IsClosed() {

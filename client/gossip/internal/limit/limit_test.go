@@ -66,8 +66,8 @@ func TestAllNeighboursTogetherStayWithinMaxBurst(t *testing.T) {
 func TestOneNeighbourMayRelayFiveThousandRoomsOfEight(t *testing.T) {
 	const messages = 5000 * 8 * 2
 	budget := NewBudget()
-	for i := range time.Duration(messages) {
-		if !budget.Allow("bootstrap", Class{Relayed: true}, 600, epoch.Add(i*time.Minute/messages)) {
+	for i := range messages {
+		if !budget.Allow("bootstrap", Class{Relayed: true}, 600, epoch.Add(time.Duration(i)*time.Minute/messages)) {
 			t.Fatalf("message %d of a minute's %d did not fit", i, messages)
 		}
 	}
