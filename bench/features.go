@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/roomlink/roomlink/client"
@@ -54,19 +53,14 @@ func roomOf(count int) scenario {
 	closed := row{name: name + "Close", unit: milliseconds}
 	return scenario{rows: []row{joined, reached, closed}, baseline: stock, reps: 1, run: func(t *trial) {
 		v := onLoopback(t)
-		others := v.gather(size(t, count, 3) - 1)
+		var others []*player
+		for range size(t, count, 3) - 1 {
+			others = append(others, v.admit(others))
+		}
 		for range size(t, 5, 1) {
 			time.Sleep(size(t, 200*time.Millisecond, 0))
-			var greeted sync.WaitGroup
-			greeted.Add(2 * len(others))
-			for _, p := range others {
-				p.greet(greeted.Done)
-			}
-			last := v.newPlayer()
-			t.addTime(joined, timed(func() {
-				v.enter(last).greet(greeted.Done)
-				greeted.Wait()
-			}))
+			var last *player
+			t.addTime(joined, timed(func() { last = v.admit(others) }))
 			time.Sleep(size(t, 200*time.Millisecond, 0))
 			t.addTime(reached, timeReaching(last, others))
 			last.listen(func(client.Event) {})

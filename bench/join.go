@@ -55,10 +55,10 @@ func joinScenarios() []scenario {
 		join("open room, "+behindNAT.name, 2.5, behindNAT, usual, open),
 		gossipJoin(), silentServerJoin(), localJoin(),
 	}
-	for _, delay := range []time.Duration{5, 200, 600} {
+	for _, delay := range []int{5, 200, 600} {
 		for _, over := range []route{direct, behindNAT, throughTURN} {
 			name := fmt.Sprintf("%d ms RTT, %s", delay, over.name)
-			all = append(all, join(name, 1, over, roomtest.Config{RTT: delay * time.Millisecond}, client.RoomConfig{}))
+			all = append(all, join(name, 1, over, roomtest.Config{RTT: time.Duration(delay) * time.Millisecond}, client.RoomConfig{}))
 		}
 	}
 	return all

@@ -59,10 +59,12 @@ func (p *player) deliver(event client.Event) {
 // onMessage listens for messages alone. A lost link fails the child.
 func (p *player) onMessage(handle func(client.Event)) {
 	p.listen(func(event client.Event) {
-		if event.Kind == client.Message {
+		switch event.Kind {
+		case client.Message:
 			handle(event)
-		} else if event.Kind == client.PeerLeft {
+		case client.PeerLeft:
 			linkEnded(event)
+		default:
 		}
 	})
 }

@@ -81,13 +81,13 @@ func judge(r row, mine, baseline *outcome) line {
 	l := line{Row: r.name, Unit: r.unit, Against: baseline.side, Samples: len(mine.samples[r.name])}
 	l.Ours, l.OursSpread = mine.summary(r)
 	l.Stock, l.StockSpread = baseline.summary(r)
-	if failed := cmp.Or(mine.err, baseline.err); failed != nil {
-		who := baseline.side
-		if mine.err != nil {
-			who = ours
+	var failures []string
+	for _, o := range []*outcome{mine, baseline} {
+		if o.err != nil {
+			failures = append(failures, fmt.Sprintf("%s: %v", o.side, o.err))
 		}
-		l.Error = fmt.Sprintf("%s: %v", who, failed)
 	}
+	l.Error = strings.Join(failures, "; ")
 	l.broken = l.Ours == nil || baseline.err != nil && r.target+r.allowance > 0
 
 	if r.limit > 0 {

@@ -14,17 +14,21 @@ import (
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
-// A sender pauses above stockBufferHigh and resumes at stockBufferLow, as in
-// pion's example of flow control.
+// A stock sender pauses when its buffer is full and resumes at half, as in pion's
+// example of flow control.
 const (
-	stockBufferHigh = 1 << 20
-	stockBufferLow  = 512 << 10
+	// deepBuffer keeps a long path busy.
+	deepBuffer = 1 << 20
+	// shallowBuffer suits loopback, where more can overflow the receiving socket
+	// and stall SCTP for a second.
+	shallowBuffer = 64 << 10
 )
 
 // stockPlayer takes messages straight from pion's callback, with no queue
 // between. pion's Disconnected state is its PeerInterrupted.
 type stockPlayer struct {
 	peer    *stockpeer.Peer
+	buffer  uint64
 	drained chan struct{}
 
 	mu     sync.Mutex
@@ -48,7 +52,7 @@ func enterStock(v *venue, p *player) library {
 	if host, virtual := p.network().Stack.(*simnet.Host); virtual {
 		config.Stack, config.Net = host, host.PionNet()
 	}
-	s := &stockPlayer{peer: must(role(context.Background(), config)), drained: make(chan struct{}, 1)}
+	s := &stockPlayer{peer: must(role(context.Background(), config)), buffer: v.stockBuffer, drained: make(chan struct{}, 1)}
 	go func() {
 		for {
 			event, err := s.peer.Next(context.Background())
@@ -72,7 +76,7 @@ func (s *stockPlayer) adopt(peer client.PeerID, p *player) {
 		}
 	})
 	reliable := s.channel(peer, stockpeer.Reliable)
-	reliable.SetBufferedAmountLowThreshold(stockBufferLow)
+	reliable.SetBufferedAmountLowThreshold(s.buffer / 2)
 	reliable.OnBufferedAmountLow(func() {
 		select {
 		case s.drained <- struct{}{}:
@@ -106,7 +110,7 @@ func (s *stockPlayer) close()            { s.peer.Close() }
 
 func (s *stockPlayer) send(to client.PeerID, data []byte) {
 	channel := s.channel(to, stockpeer.Reliable)
-	for channel.BufferedAmount() > stockBufferHigh {
+	for channel.BufferedAmount() > s.buffer {
 		<-s.drained
 	}
 	check(channel.Send(data))

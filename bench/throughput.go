@@ -28,7 +28,8 @@ func throughputScenarios() []scenario {
 }
 
 // messageRate floods one reliable channel on loopback for a second, after a
-// quarter of that to warm up. Each message adds worth to the figure.
+// quarter of that to warm up. Each message adds worth to the figure. Stock pion
+// runs with each of its two buffers, and the better one counts.
 func messageRate(r row, messageBytes int, worth float64) scenario {
 	return scenario{rows: []row{r}, baseline: stock, reps: 5, run: func(t *trial) {
 		span := size(t, time.Second, 10*time.Millisecond)
@@ -36,9 +37,18 @@ func messageRate(r row, messageBytes int, worth float64) scenario {
 			t.add(r, t.askNode("rate", messageBytes, int(span.Milliseconds()))*worth)
 			return
 		}
-		s := openStream(onLoopback(t), messageBytes)
-		s.flood(span / 4)
-		t.add(r, s.flood(span)*worth)
+		rateWith := func(buffer uint64) float64 {
+			v := onLoopback(t)
+			v.stockBuffer = buffer
+			s := openStream(v, messageBytes)
+			s.flood(span / 4)
+			return s.flood(span) * worth
+		}
+		rate := rateWith(shallowBuffer)
+		if t.side == stock {
+			rate = max(rate, rateWith(deepBuffer))
+		}
+		t.add(r, rate)
 	}}
 }
 

@@ -27,7 +27,8 @@ type venue struct {
 	room    client.RoomConfig
 	ice     client.ICEConfig
 	// needsToken has stock pion fetch a TURN token. roomlink always asks for one.
-	needsToken bool
+	needsToken  bool
+	stockBuffer uint64
 	// listeners are the go-libp2p players so far.
 	listeners []peer.AddrInfo
 	// invite is whatever the side's joiners need. It is empty until someone hosts.
@@ -36,7 +37,7 @@ type venue struct {
 
 // onLoopback uses real sockets, and a server in this process.
 func onLoopback(t *trial) *venue {
-	return &venue{side: t.side, servers: []string{startServer(server.Config{})}}
+	return &venue{side: t.side, stockBuffer: shallowBuffer, servers: []string{startServer(server.Config{})}}
 }
 
 // startServer returns the URL of a server whose clients may all share an address.
@@ -49,7 +50,7 @@ func startServer(config server.Config) string {
 // player. A repetition has the same seed on every side.
 func inWorld(t *trial, config roomtest.Config) *venue {
 	config.Seed = uint64(t.rep) //nolint:gosec // It counts from zero.
-	v := &venue{side: t.side, world: roomtest.New(childTB{}, config)}
+	v := &venue{side: t.side, stockBuffer: deepBuffer, world: roomtest.New(childTB{}, config)}
 	for _, s := range v.world.Servers {
 		v.servers = append(v.servers, s.URL)
 	}
@@ -106,4 +107,18 @@ func (v *venue) gather(count int) []*player {
 	}
 	greeted.Wait()
 	return players
+}
+
+// admit adds one player to a mesh, and returns when a greeting has crossed each of
+// its links in each direction.
+func (v *venue) admit(members []*player) *player {
+	var greeted sync.WaitGroup
+	greeted.Add(2 * len(members))
+	for _, p := range members {
+		p.greet(greeted.Done)
+	}
+	newcomer := v.enter(v.newPlayer())
+	newcomer.greet(greeted.Done)
+	greeted.Wait()
+	return newcomer
 }
