@@ -17,6 +17,8 @@ const (
 	// their events, so beyond these the room takes no new link.
 	maxUnreadNotices = 4096
 	maxDepartedCost  = 64 << 20
+	// keptEntries is how much room a busy inbox keeps, so that bursts allocate nothing.
+	keptEntries = 4096
 )
 
 // inbox is a room's one stream of events. The links' flow control bounds its
@@ -61,9 +63,7 @@ type entry struct {
 const placeholder = -1
 
 func newInbox(channels []link.Channel) *inbox {
-	in := &inbox{channels: channels, epoch: time.Now(), ready: make(chan struct{}, 1)}
-	in.entries.SetBaseCap(64)
-	return in
+	return &inbox{channels: channels, epoch: time.Now(), ready: make(chan struct{}, 1)}
 }
 
 func (in *inbox) signal() {
@@ -138,6 +138,7 @@ func (in *inbox) deliver(from *source, channel int, messages [][]byte) {
 			from.dropped++
 		}
 	}
+	in.entries.SetBaseCap(min(in.entries.Cap(), keptEntries))
 	in.signal()
 }
 

@@ -29,7 +29,7 @@ type signalFrame struct {
 type tunnel struct {
 	room    *Room
 	stack   network.Stack
-	signals chan session.Signal
+	signals chan *session.Signal
 	closed  chan struct{}
 	closing sync.Once
 }
@@ -38,7 +38,7 @@ func (k *core) tunnelFor(scope session.Scope) *tunnel {
 	if k.tunnels[scope] == nil {
 		k.tunnels[scope] = &tunnel{
 			room: k.room, stack: netguard.New(k.client.config.Network).Stack(),
-			signals: make(chan session.Signal, maxTunnelSignals), closed: make(chan struct{}),
+			signals: make(chan *session.Signal, maxTunnelSignals), closed: make(chan struct{}),
 		}
 	}
 	return k.tunnels[scope]
@@ -104,7 +104,7 @@ func (t *tunnel) Send(signal session.Signal) error {
 func (t *tunnel) Receive() (session.Delivery, error) {
 	select {
 	case signal := <-t.signals:
-		return session.Delivery{Signal: &signal}, nil
+		return session.Delivery{Signal: signal}, nil
 	case <-t.closed:
 		return session.Delivery{}, net.ErrClosed
 	}
@@ -134,7 +134,7 @@ func (k *core) onSignalFrame(from *peer, carried signalFrame) error {
 		}
 	case k.tunnels[signal.Scope] != nil:
 		select {
-		case k.tunnels[signal.Scope].signals <- signal:
+		case k.tunnels[signal.Scope].signals <- &signal:
 		default:
 		}
 	}

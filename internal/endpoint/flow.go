@@ -207,6 +207,13 @@ func (f *Flow) receiveCheck(from route, check *stun.Message) {
 	if f.deaf || !f.local.signed(check) {
 		return
 	}
+	if s := &f.selector; s.steering && s.current != nil && s.current.route == from {
+		// pion has nothing to learn from this one, and would spend far more on it.
+		f.endpoint.send(from, newSuccess(check, from.remote, f.local).Raw)
+		s.takeTurn(time.Now())
+		f.advance()
+		return
+	}
 	// A check can outrun the answer, which goes through a server. RFC 8445 lets
 	// it be answered at once; pion would wait for the description.
 	if f.remote == (Credentials{}) && f.pathFor(from) != nil {
@@ -229,6 +236,10 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 		}
 		f.loss.observe(packet)
 	case !f.remote.signed(message):
+		return
+	case message.Type == stun.BindingSuccess && s.steering && p == s.current:
+		s.answered(p, message.TransactionID, now)
+		f.advance()
 		return
 	case message.Type == stun.BindingSuccess && s.answered(p, message.TransactionID, now):
 		// pion lets an application choose a path only while it handles a check
@@ -289,6 +300,11 @@ func (f *Flow) tickBy(at time.Time) {
 func (f *Flow) tick() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.advance()
+}
+
+// advance does what is due, and sets the timer anew.
+func (f *Flow) advance() {
 	if f.timerAt = (time.Time{}); f.closed {
 		return
 	}

@@ -110,7 +110,8 @@ func (*slotConn) SetReadDeadline(time.Time) error  { return nil }
 func (*slotConn) SetWriteDeadline(time.Time) error { return nil }
 
 type queuedPacket struct {
-	data []byte
+	data [maxDatagram]byte
+	size int
 	from netip.AddrPort
 }
 
@@ -130,7 +131,7 @@ func (q *packetQueue) push(data []byte, from netip.AddrPort) {
 	q.mu.Lock()
 	if q.packets.Len() < maxQueuedPackets {
 		packet := packetPool.Get().(*queuedPacket)
-		packet.data, packet.from = append(packet.data[:0], data...), from
+		packet.size, packet.from = copy(packet.data[:], data), from
 		q.packets.PushBack(packet)
 	}
 	q.mu.Unlock()
@@ -151,7 +152,7 @@ func (q *packetQueue) pop(buffer []byte, closed <-chan struct{}) (int, netip.Add
 		if q.packets.Len() > 0 {
 			packet := q.packets.PopFront()
 			q.mu.Unlock()
-			n, from := copy(buffer, packet.data), packet.from
+			n, from := copy(buffer, packet.data[:packet.size]), packet.from
 			packetPool.Put(packet)
 			return n, from, nil
 		}

@@ -17,6 +17,11 @@ const (
 	// quietWithoutProbes allows for a lost keepalive, which is sent every 2 s.
 	quietWithoutProbes = 5 * time.Second
 
+	// keepaliveInterval is how often a check crosses a healthy path. Two steering
+	// sides take turns, and followerLag gets them out of step.
+	keepaliveInterval = 2 * time.Second
+	followerLag       = 300 * time.Millisecond
+
 	probeInterval = 100 * time.Millisecond
 	// Sweeps over several paths start this far apart and slow down by half each time.
 	firstSweepInterval = 40 * time.Millisecond
@@ -73,6 +78,7 @@ type selector struct {
 	heardAt      time.Time // on any path
 	interrupted  bool
 
+	keepaliveAt   time.Time
 	probeAt       time.Time
 	sweepAt       time.Time
 	sweepInterval time.Duration
@@ -93,6 +99,14 @@ func (s *selector) use(p *path, now time.Time) {
 	if p != s.current {
 		s.current, s.peersOwn, s.waitingSince, s.heardAt = p, nil, time.Time{}, now
 		s.sweepSoon(now)
+		s.takeTurn(now)
+	}
+}
+
+// takeTurn makes the next keepalive this side's.
+func (s *selector) takeTurn(now time.Time) {
+	if s.keepaliveAt = now.Add(keepaliveInterval); !s.leading {
+		s.keepaliveAt = s.keepaliveAt.Add(followerLag)
 	}
 }
 
@@ -172,6 +186,13 @@ func (s *selector) tick(now time.Time) (probe []*path, next time.Time) {
 			next = at
 		}
 	}
+	if s.current != nil && !now.Before(s.keepaliveAt) {
+		probe, s.keepaliveAt = append(probe, s.current), now.Add(keepaliveInterval)
+		if s.sent(now); s.steering {
+			s.keepaliveAt = s.keepaliveAt.Add(keepaliveInterval + 2*followerLag) // Unless the peer takes its turn.
+		}
+	}
+	soonest(s.keepaliveAt)
 	patience := quietWithoutProbes
 	if s.steering {
 		patience = quietBeforeInterrupt
@@ -183,7 +204,7 @@ func (s *selector) tick(now time.Time) (probe []*path, next time.Time) {
 		soonest(s.heardAt.Add(patience))
 	}
 	if !s.steering {
-		return nil, next
+		return probe, next
 	}
 
 	suspect := s.quietFor(quietBeforeSuspect, now)

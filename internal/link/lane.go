@@ -3,6 +3,7 @@ package link
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -118,6 +119,9 @@ func (l *lane) push(message []byte, plain bool) {
 		b = l.blocks.Back()
 	} else {
 		b = l.newBlock()
+	}
+	if need := len(b.data) + size; need > cap(b.data) && need > datagramBlock {
+		b.data = slices.Grow(b.data, max(limit, min(need, streamBlock))-len(b.data)) // In one step, since it is filling up.
 	}
 	l.queued += size
 	l.outstanding += Cost(len(message))

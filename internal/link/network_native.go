@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	dtlscurve "github.com/pion/dtls/v3/pkg/crypto/elliptic"
 	pionice "github.com/pion/ice/v4"
 	"github.com/pion/interceptor"
 	"github.com/pion/webrtc/v4"
@@ -23,13 +24,15 @@ import (
 const InBrowser = false
 
 const (
-	keepaliveInterval = 2 * time.Second
 	// dtlsFirstRetry doubles with each repeat, so a slower path costs a few
 	// duplicate packets and no more.
 	dtlsFirstRetry = 150 * time.Millisecond
 	// maxSCTPTimeout bounds the backoff after an outage. It stays above a relayed
 	// round trip at 600 ms a leg, plus a delayed acknowledgement.
 	maxSCTPTimeout = 2 * time.Second
+	// windowStep is what the congestion window gains in a round trip without loss.
+	// It still halves on each loss.
+	windowStep = 32 << 10
 	// checksPerPair, at 200 ms each, lets a plain peer's relay arrive late.
 	checksPerPair = 50
 )
@@ -70,14 +73,15 @@ func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection,
 	settings.SetICEBindingRequestHandler(p.flow.HandleCheck)
 	settings.SetNetworkTypes([]webrtc.NetworkType{webrtc.NetworkTypeUDP4, webrtc.NetworkTypeUDP6})
 	settings.SetICEMulticastDNSMode(pionice.MulticastDNSModeDisabled)
-	settings.SetICETimeouts(0, 0, keepaliveInterval) // The flow judges liveness.
+	settings.SetICETimeouts(0, 0, 0) // The flow sends keepalives and judges liveness.
 	settings.SetICEMaxBindingRequests(checksPerPair)
 	settings.SetHostAcceptanceMinWait(0)
 	settings.SetSrflxAcceptanceMinWait(0)
 	settings.SetPrflxAcceptanceMinWait(0)
 	// Only a plain peer is chosen for by nomination, which is final.
 	settings.SetRelayAcceptanceMinWait(500 * time.Millisecond)
-	settings.SetDTLSInsecureSkipHelloVerify(true) // ICE has already proved the address.
+	settings.SetDTLSInsecureSkipHelloVerify(true)                                    // ICE has already proved the address.
+	settings.SetDTLSEllipticCurves(dtlscurve.P256, dtlscurve.X25519, dtlscurve.P384) // Go's P-256 is the quickest.
 	settings.SetDTLSRetransmissionInterval(dtlsFirstRetry)
 	if config.PeerLeads {
 		_ = settings.SetAnsweringDTLSRole(webrtc.DTLSRoleServer) // Fails only for other roles.
@@ -85,6 +89,7 @@ func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection,
 	settings.EnableSctpSnap(true)
 	settings.EnableSCTPZeroChecksum(true) // DTLS already protects every packet.
 	settings.SetSCTPMaxMessageSize(maxSCTPMessage)
+	settings.SetSCTPCwndCAStep(windowStep)
 	settings.SetSCTPRTOMax(maxSCTPTimeout)
 	settings.DetachDataChannels()
 	settings.DisableCloseByDTLS(true) // The link closes it, on a goroutine that it owns.
