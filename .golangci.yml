@@ -127,9 +127,10 @@ linters:
             - github.com/roomlink/roomlink/internal/netguard
         dialer:
           list-mode: lax
-          files: ["${base-path}/client/dialer/**", "${base-path}/client/turn/**", "!$test"]
+          files: ["${base-path}/client/dialer/**", "${base-path}/client/turn/**", "${base-path}/client/internal/credential/**", "!$test"]
           deny: *upward
           allow:
+            - github.com/roomlink/roomlink/client/dialer
             - github.com/roomlink/roomlink/client/session
             - github.com/roomlink/roomlink/client/ice
             - github.com/roomlink/roomlink/identity

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/client/internal/credential"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/link"
@@ -20,6 +21,7 @@ import (
 type Client struct {
 	config       Config
 	servers      []session.Server
+	keyring      *credential.Keyring
 	channels     []link.Channel
 	capabilities []Capability // by channel
 	digest       []byte
@@ -49,6 +51,9 @@ func New(config Config) (*Client, error) {
 	c.capabilities = []Capability{Play, Play}
 	for _, channel := range config.Channels {
 		c.capabilities = append(c.capabilities, cmp.Or(channel.Capability, Capability(channel.Label)))
+	}
+	if err := c.loadTokens(); err != nil {
+		return nil, err
 	}
 	c.digest = link.Digest(c.channels)
 	c.life, c.end = context.WithCancel(context.Background())
@@ -109,8 +114,9 @@ func (c *Client) host(ctx context.Context, config RoomConfig, pending *Pending) 
 	})
 }
 
-// Join enters a room by its invite, or an open room by its id. The text may be
-// as a person pasted it. An invite's servers are used for that room alone,
+// Join enters a room by its invite, by a short code that one of the client's
+// servers knows, or an open room by its id. The text may be as a person pasted
+// it. An invite's servers are used for that room alone,
 // ahead of the client's own.
 //
 // Join returns once the host is linked, and its PeerJoined is the room's first
@@ -121,7 +127,7 @@ func (c *Client) Join(ctx context.Context, inviteOrID string) (*Room, error) {
 }
 
 func (c *Client) join(ctx context.Context, text string, pending *Pending) (*Room, error) {
-	ticket, err := invite.Parse(text)
+	ticket, err := c.readInvite(ctx, text)
 	if err != nil {
 		return nil, err
 	}

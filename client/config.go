@@ -71,6 +71,13 @@ type ChannelConfig struct {
 type Config struct {
 	// Servers are signaling servers, in order of preference, as wss://host.
 	Servers []string
+	// Tokens holds host tokens for private servers, by the server's URL. Each goes
+	// to that origin only. Guests need none.
+	Tokens map[string]string
+	// RenewToken, if set, is asked for a new token once a server has refused one
+	// of Tokens, which is never sent again. A room asks once a minute at most. It
+	// runs on its own goroutine, and must return soon after ctx ends.
+	RenewToken func(ctx context.Context, server string, cause error) (token string, err error)
 	// Gossip, if set, finds rooms beside the servers or without any. See package
 	// gossip. The caller closes it, after the client.
 	Gossip dialer.Gossip

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/roomlink/roomlink/client/dialer"
+	"github.com/roomlink/roomlink/client/internal/credential"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/link"
@@ -41,6 +42,7 @@ type core struct {
 	gossipAddrs       []string
 	callerHasDeadline bool
 	dialer            *dialer.Dialer
+	door              *credential.Door
 	rosters           map[session.Transport][]PeerID
 	relays            relays
 	network           *link.Network
@@ -58,6 +60,7 @@ type core struct {
 	early          *simplelru.LRU[PeerID, []session.ICECandidate] // ahead of their link
 	spent          *simplelru.LRU[uint64, struct{}]               // ids of ended links and stays
 	hostClock      time.Duration
+	pace           pace
 
 	hosting
 	succession
@@ -92,6 +95,7 @@ func newCore(c *Client, scope session.Scope, ticket invite.Invite, servers []ses
 	// These fail only for a size below 1.
 	k.early, _ = simplelru.NewLRU[PeerID, []session.ICECandidate](MaxPlayers, nil)
 	k.spent, _ = simplelru.NewLRU[uint64, struct{}](8*MaxPlayers, nil)
+	k.openDoor(scope)
 	return k
 }
 
@@ -208,7 +212,7 @@ func (k *core) tick() time.Time {
 	for _, p := range k.peers {
 		k.tickPeer(p, a)
 	}
-	for _, step := range []func(*alarm){k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes, k.tickHosting, k.tickPairs, k.tickMatch} {
+	for _, step := range []func(*alarm){k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes, k.tickLease, k.tickHosting, k.tickPairs, k.tickMatch} {
 		if k.leaving == nil {
 			step(a)
 		}

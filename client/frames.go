@@ -35,6 +35,8 @@ type frame struct {
 	Move     PeerID    `cbor:"4,keyasint,omitempty"`
 	Proposal *proposal `cbor:"5,keyasint,omitempty"`
 	Verdict  *verdict  `cbor:"11,keyasint,omitempty"`
+	// LeaseEnded closes the room for everyone.
+	LeaseEnded bool `cbor:"20,keyasint,omitempty"`
 
 	// To the host.
 	// Follow says that the sender takes the receiver for its host.
@@ -63,6 +65,9 @@ type rosterFrame struct {
 	Clock int64
 	// Chain lets the receiver prove to joiners that it has succeeded the host.
 	Chain membership.Chain
+	// Lease is how many milliseconds a successor may go on without a token of its
+	// own. Zero means that no managed server limits the room.
+	Lease int64
 }
 
 func (k *core) sendFrame(p *peer, f frame) { p.link.SendControl(encode(f)) }
@@ -121,6 +126,8 @@ func (k *core) applyFrame(p *peer, f frame) error {
 		k.leave(refusalError(f.Dismissed, "", ""), closeTimeout)
 	case f.Verdict != nil:
 		p.questions.settle(f.Verdict.ID, permitted(f.Verdict.Allowed))
+	case f.LeaseEnded:
+		k.leave(ErrLeaseEnded, closeTimeout)
 	case f.Rendezvous:
 		k.dialer.Wake()
 	case f.Move != "" && f.Move != k.self:

@@ -38,6 +38,7 @@ type hosting struct {
 	openAt        time.Time // when Host returns, if nothing is awaited longer
 	takenAt       time.Time // when Host fails, if others are still ahead
 	mappingDue    time.Time
+	leaseTold     time.Time // the end that the latest roster gives
 }
 
 func (k *core) beginHosting(rules membership.Rules, config RoomConfig, codes []membership.Access) error {
@@ -59,6 +60,7 @@ func (k *core) beginHosting(rules membership.Rules, config RoomConfig, codes []m
 }
 
 func (k *core) onServerUp() {
+	k.listCodes()
 	if !k.state.Hosting() {
 		return
 	}
@@ -113,7 +115,8 @@ func (k *core) rosterChanged() {
 func (k *core) sendRosters() {
 	k.rosterDue, k.rosterSentAt = time.Time{}, k.now
 	k.publish()
-	update := rosterFrame{Roster: encode(k.state.Roster), Clock: k.roomClock().UnixMilli()}
+	k.listCodes()
+	update := rosterFrame{Lease: k.leaseLeft(), Roster: encode(k.state.Roster), Clock: k.roomClock().UnixMilli()}
 	for _, p := range k.peers {
 		switch {
 		case p.source == nil || p.link.Plain() || p.rosterSent == k.rosterVersion:

@@ -27,6 +27,8 @@ type MatchConfig struct {
 	// A match that a room proposed signals through that room, and knows its routes.
 	via    *tunnel
 	routes invite.Invite
+	room   session.Scope
+	server session.Server
 }
 
 // MatchError says why a match did not form.
@@ -150,8 +152,8 @@ func (k *core) onProposal(called proposal) error {
 	}
 	ticket := k.currentTicket()
 	k.notify(Event{Kind: MatchProposed, Peer: k.state.Roster.Host, Match: &MatchConfig{
-		ID: called.ID, Players: called.Players, via: k.tunnelFor(scope),
-		routes: invite.Invite{Servers: ticket.Servers, Bootstrap: ticket.Bootstrap, STUN: ticket.STUN},
+		ID: called.ID, Players: called.Players, via: k.tunnelFor(scope), room: k.room.scope, server: k.relays.selected,
+		routes: invite.Invite{Servers: ticket.Servers, Private: ticket.Private, Bootstrap: ticket.Bootstrap, STUN: ticket.STUN},
 	}})
 	return nil
 }
@@ -165,11 +167,13 @@ func (k *core) beginMatch(config MatchConfig) error {
 		roster.Members = append(roster.Members, membership.Member{ID: player, Seat: seat, Order: uint64(seat)})
 	}
 	k.state.Roster = roster
+	k.openDoor(config.room)
 	k.publish()
 	if err := k.startDialer(k.self, nil); err != nil {
 		return err
 	}
 	if config.via != nil {
+		k.borrowRelay(config.server)
 		return k.dialer.Attach(config.via)
 	}
 	// Gossip has no roster, and soon stops repeating offers to the unheard.

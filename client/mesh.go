@@ -14,11 +14,8 @@ import (
 )
 
 const (
-	// maxHandshakes bounds a player's young offers. A mesh forms sooner that way
-	// than with all at once. One that takes over handshakeSlot no longer counts.
-	maxHandshakes = 16
-	handshakeSlot = time.Second
-	// unreachableAfter is when a link that has not formed is reported.
+	// unreachableAfter is when a link that has not formed is reported, and stops
+	// counting as a handshake in progress.
 	unreachableAfter = 5 * time.Second
 	// goodbyeTimeout is how long a member that the host saw leave cleanly has to
 	// finish delivering here.
@@ -31,6 +28,28 @@ type pair struct {
 	since    time.Time // zero once the game knows
 	retry    backoff
 	over     bool // this stay of the member has left or misbehaved
+}
+
+// pace limits how many links a player offers at once. Many players in one process
+// would otherwise slow each other's handshakes until all of them time out.
+type pace struct {
+	rtt    time.Duration // to the host, on joining
+	earned int
+}
+
+const maxHandshakes = 16
+
+// limit starts lower the more players there are to be doing the same.
+func (p pace) limit(members int) int { return min(2*MaxPlayers/members+p.earned, maxHandshakes) }
+
+// linked allows one more after a handshake that only waited for the network,
+// and one fewer after a slower one.
+func (p *pace) linked(took time.Duration) {
+	if took < 500*time.Millisecond+8*p.rtt {
+		p.earned = min(p.earned+1, maxHandshakes)
+	} else {
+		p.earned = max(p.earned-1, 0)
+	}
 }
 
 // onRoster takes the host's word on who is in the room.
@@ -48,6 +67,7 @@ func (k *core) onRoster(from *peer, update rosterFrame) error {
 	}
 	k.chain, k.followBy, k.retreat = update.Chain, time.Time{}, nil
 	k.hostClock = time.UnixMilli(update.Clock).Sub(k.wallClock())
+	k.door.Follow(milliseconds(update.Lease), k.now)
 	k.alignPeers()
 	k.publish()
 	if before.Host != roster.Host {
@@ -122,10 +142,10 @@ func (k *core) tickPairs(a *alarm) {
 	if k.joining != nil || k.state.Roster.Rules.Seats == 0 {
 		return
 	}
-	young := 0
+	free := k.pace.limit(len(k.state.Roster.Members))
 	for _, p := range k.peers {
-		if slotEnd := p.deadline.Add(handshakeSlot - connectTimeout); p.source == nil && slotEnd.After(k.now) {
-			young++
+		if slotEnd := p.offeredAt.Add(unreachableAfter); p.source == nil && slotEnd.After(k.now) {
+			free--
 			a.due(slotEnd)
 		}
 	}
@@ -143,15 +163,17 @@ func (k *core) tickPairs(a *alarm) {
 			pair.since = time.Time{}
 			k.notify(Event{Kind: PeerUnreachable, Peer: member.ID})
 		}
-		if p != nil || !offers || pair.over || young >= maxHandshakes || !pair.retry.at.IsZero() && !a.due(pair.retry.at) {
+		if p != nil || !offers || pair.over || free <= 0 || !pair.retry.at.IsZero() && !a.due(pair.retry.at) {
 			continue
 		}
 		if k.room.inbox.congested() {
 			pair.retry.advance(k.now)
 			continue
 		}
-		young++
-		k.begin(k.addMember(member), nil, greeting{}, nil)
+		free--
+		p = k.addMember(member)
+		p.offeredAt = k.now
+		k.begin(p, nil, greeting{}, nil)
 		a.due(k.now)
 	}
 }

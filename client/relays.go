@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -47,6 +48,7 @@ func (k *core) startKeeper(server session.Server) {
 	}
 	if k.relays.keepers[server] == nil {
 		config := turn.Config{Server: server, Key: k.client.config.Key, Network: k.client.config.Network}
+		config.Send = func(request *http.Request) (*http.Response, error) { return k.door.Send(server, request) }
 		k.relays.keepers[server] = turn.Keep(config, k.poster(k.takeSnapshot))
 	}
 }
@@ -135,6 +137,7 @@ func (k *core) currentTicket() invite.Invite {
 	for _, server := range k.servers {
 		ticket.Servers = add(ticket.Servers, server.String())
 	}
+	ticket.Private = k.privateServers(ticket.Servers)
 	for _, addr := range slices.Concat(k.ticket.Bootstrap, k.gossipAddrs) {
 		ticket.Bootstrap = add(ticket.Bootstrap, addr)
 	}

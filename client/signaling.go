@@ -70,7 +70,7 @@ func (k *core) startDialer(host PeerID, opening func() *session.Message) (err er
 	}
 	k.dialer, err = dialer.Start(dialer.Config{
 		Key: config.Key, Scope: k.room.scope, Host: host, Open: k.open(), Servers: k.servers,
-		Gossip: config.Gossip, Bootstrap: k.ticket.Bootstrap, Network: config.Network, Opening: opening,
+		Gossip: config.Gossip, Bootstrap: k.ticket.Bootstrap, Network: config.Network, Opening: opening, Dial: k.door.Dial,
 		Accept: func(signer PeerID) bool {
 			v := k.room.view.Load()
 			return v.following == k.self || v.following == signer || len(v.roster.Members) == 0 || v.roster.Has(signer)
@@ -105,11 +105,14 @@ func (k *core) onSignaling(event dialer.Event) {
 		if !k.state.Hosting() { // A joiner has passed over the rosters of its race.
 			k.rosters[event.Via] = event.Roster
 		}
+		socket, _ := event.Via.(*session.WebSocket)
+		k.door.Carry(socket)
 		k.selectServer(event.Server, true)
 		k.onServerUp()
 	case dialer.ServerDown:
 		k.log.Debug("signaling server is lost", "server", event.Server.String(), "err", event.Err)
 		clear(k.rosters)
+		k.door.Carry(nil)
 	case dialer.Offline:
 		k.notify(Event{Kind: SignalingOffline, Err: event.Err})
 	case dialer.Online:

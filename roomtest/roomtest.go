@@ -16,6 +16,7 @@ package roomtest
 import (
 	"cmp"
 	"fmt"
+	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -54,6 +55,11 @@ type Config struct {
 	// TURN has each server offer STUN, and a TURN relay over UDP and TCP. Without
 	// it, players behind NATs may find no path to each other.
 	TURN bool
+	// Private servers admit only holders of a token, and their guests. Managed
+	// ones are private, and lease rooms too. See Server.IssueToken.
+	Private, Managed bool
+	// ServerLogger, if set, gets the servers' logs.
+	ServerLogger *slog.Logger
 }
 
 func (c Config) conditions() simnet.Config {

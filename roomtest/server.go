@@ -18,11 +18,12 @@ type Server struct {
 	// URL is what players are given.
 	URL string
 
-	name  string
-	world *World
-	mu    sync.Mutex
-	stop  func()        // nil while stopped
-	relay *relay.Server // of the latest run; nil without Config.TURN
+	name   string
+	world  *World
+	tokens tokenStore
+	mu     sync.Mutex
+	stop   func()        // nil while stopped
+	relay  *relay.Server // of the latest run; nil without Config.TURN
 }
 
 func (w *World) newServer(name string) *Server {
@@ -31,14 +32,14 @@ func (w *World) newServer(name string) *Server {
 	return s
 }
 
-// Start starts a stopped server, which remembers nothing of its last run.
+// Start starts a stopped server, which remembers nothing of its last run but tokens.
 func (s *Server) Start() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stop != nil {
 		return
 	}
-	config := server.Config{RateLimitPerMin: manyConnections, Now: s.host.Now}
+	config := server.Config{RateLimitPerMin: manyConnections, Now: s.host.Now, Private: s.private(), Logger: s.world.config.ServerLogger}
 	stopRelay := s.startRelay(&config)
 	handler, err := server.New(config)
 	if err != nil {

@@ -49,6 +49,9 @@ type Config struct {
 	// Opening, if set, returns a message that goes to Host with each
 	// registration until the room is found. It is called from other goroutines.
 	Opening func() *session.Message
+	// Dial, if set, stands in for session.Dial, as to add a credential. Chosen is
+	// as in Event. It is called from other goroutines.
+	Dial func(ctx context.Context, config session.DialConfig, chosen bool) (*session.WebSocket, error)
 }
 
 // EventKind tells events apart.

@@ -259,8 +259,13 @@ func (d *driver) startDial(route int) {
 		config.Opening = d.config.Opening()
 	}
 	result := dialResult{route: route, dial: server.dial, opened: config.Opening != nil}
+	chosen := !server.announced
 	d.workers.Go(func() {
-		result.socket, result.err = session.Dial(result.dial, config)
+		if d.config.Dial != nil {
+			result.socket, result.err = d.config.Dial(result.dial, config, chosen)
+		} else {
+			result.socket, result.err = session.Dial(result.dial, config)
+		}
 		select {
 		case d.dialed <- result:
 		case <-result.dial.Done():
@@ -336,7 +341,7 @@ func (d *driver) reportOnline() {
 	if !d.search.found || d.search.stopped || online != d.offline || len(d.pending) >= maxPendingEvents {
 		return
 	}
-	if !online && (d.lastLoss == nil || errors.Is(d.lastLoss, ErrRoomNotFound)) && time.Since(d.lostAt) < handoverTime {
+	if !online && (d.lastLoss == nil || errors.Is(d.lastLoss, ErrRoomNotFound) || errors.Is(d.lastLoss, session.ErrCookieRefused)) && time.Since(d.lostAt) < handoverTime {
 		return
 	}
 	if d.offline = !online; online {

@@ -40,6 +40,8 @@ var (
 	// 60 connections a minute. The last one repeats.
 	firstWaits     = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second}
 	reconnectWaits = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
+	// storeWaits follow a private server's word that it cannot check tokens.
+	storeWaits = []time.Duration{2 * time.Second, 5 * time.Second, 10 * time.Second, 20 * time.Second}
 
 	errNoAnswer = fmt.Errorf("%w (no answer yet)", session.ErrUnreachable)
 	errNotTried = errors.New("not tried")
@@ -60,6 +62,7 @@ type route struct {
 	due        time.Time
 	limitedTo  time.Time // by the server's 429, which nothing cuts short
 	failures   int
+	outages    int  // of the server's token store, in a row
 	started    bool // dialed in this search
 	attachedAt time.Time
 	roster     []identity.PeerID
@@ -319,6 +322,12 @@ func (s *search) failed(i int, err error, now time.Time) []action {
 	stable := r.state == attached && now.Sub(r.attachedAt) >= stableAfter
 	actions := s.release(i)
 	r.outcome = err
+	if r.outages++; !errors.Is(err, session.ErrStoreUnavailable) {
+		r.outages = 0
+	}
+	if limited, ok := errors.AsType[*session.RateLimitError](err); ok {
+		r.limitedTo = now.Add(cmp.Or(limited.RetryAfter, rateLimitWait))
+	}
 	if stable {
 		r.failures = 0
 	}
@@ -358,9 +367,12 @@ func (s *search) failed(i int, err error, now time.Time) []action {
 func (s *search) retry(r *route, err error, now time.Time) {
 	wait := s.backoff(r.failures)
 	r.failures++
-	if limited, ok := errors.AsType[*session.RateLimitError](err); ok {
-		r.limitedTo = now.Add(cmp.Or(limited.RetryAfter, rateLimitWait))
+	if r.limitedTo.After(now) {
 		wait += r.limitedTo.Sub(now)
+	}
+	if r.outages > 0 {
+		wait = storeWaits[min(r.outages, len(storeWaits))-1]
+		r.limitedTo = now.Add(wait)
 	}
 	refused := errors.Is(err, network.ErrForbidden) || errors.Is(err, network.ErrPlaintext)
 	spent := s.found && !s.hosting() && r.failures > len(reconnectWaits)+1
@@ -400,7 +412,7 @@ func (s *search) hopeless() bool {
 		if r.state != waiting || s.found {
 			return r.state != resting
 		}
-		return !r.started || errors.Is(r.outcome, ErrRoomNotFound) ||
+		return !r.started || errors.Is(r.outcome, ErrRoomNotFound) || r.outages > 0 && r.outages <= len(storeWaits) ||
 			errors.Is(r.outcome, session.ErrRateLimited) || errors.Is(r.outcome, session.ErrSuperseded)
 	})
 }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,6 +39,8 @@ type DialConfig struct {
 	// waiting for the roster. It is lost if Target is not there.
 	Opening *Message
 	Target  identity.PeerID
+	// Access is for a private server.
+	Access Access
 }
 
 // Dial connects to a server and registers in a scope. It returns once the
@@ -53,7 +56,7 @@ func Dial(ctx context.Context, config DialConfig) (*WebSocket, error) {
 	if config.PublicOnly {
 		guard = guard.PublicOnly()
 	}
-	socket := &WebSocket{server: config.Server, self: config.Key.ID(), stack: guard.Stack()}
+	socket := &WebSocket{server: config.Server, self: config.Key.ID(), stack: guard.Stack(), access: config.Access}
 	frames, skew, err := socket.upgrade(ctx, guard, config)
 	if err == nil && skew.Abs() > tolerableSkew {
 		// The copy in the upgrade request was misdated, and has spoiled this socket.
@@ -83,9 +86,9 @@ func (w *WebSocket) upgrade(ctx context.Context, guard netguard.Guard, config Di
 	if err != nil {
 		return nil, 0, err
 	}
-	conn, response, err := websocket.Dial(ctx, target.String(), dialOptions(client, frames)) //nolint:bodyclose // Dial owns the body.
+	conn, response, err := websocket.Dial(ctx, w.access.dialURL(target), dialOptions(cmp.Or(w.access.Client, client), w.access.Header(), frames)) //nolint:bodyclose // Dial owns the body.
 	if err != nil {
-		return nil, 0, upgradeError(response, err)
+		return nil, 0, w.access.RequestError(response, err)
 	}
 	conn.SetReadLimit(wire.MaxFrameBytes)
 	w.conn = conn

@@ -7,4 +7,4 @@ import (
 )
 
 // dialOptions is empty: a page chooses neither the dialer nor the headers.
-func dialOptions(*http.Client, [][]byte) *websocket.DialOptions { return nil }
+func dialOptions(*http.Client, http.Header, [][]byte) *websocket.DialOptions { return nil }

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,7 @@ type WebSocket struct {
 	self        identity.PeerID
 	stack       network.Stack
 	clockOffset time.Duration
+	access      Access
 	conn        *websocket.Conn
 	roster      atomic.Pointer[[]identity.PeerID] // replaced, never changed
 	announced   atomic.Bool                       // Receive has returned the first roster
@@ -89,12 +91,14 @@ func (w *WebSocket) Probe() {
 }
 
 // Send implements Transport.
-func (w *WebSocket) Send(signal Signal) error {
-	frame, err := wire.EncodeFrame(signal)
+func (w *WebSocket) Send(signal Signal) error { return w.sendFrame(signal) }
+
+func (w *WebSocket) sendFrame(frame wire.Frame) error {
+	data, err := wire.EncodeFrame(frame)
 	if err != nil {
 		return err
 	}
-	return w.enqueue(frame)
+	return w.enqueue(data)
 }
 
 func (w *WebSocket) enqueue(frame []byte) error {
@@ -124,6 +128,11 @@ func (w *WebSocket) Receive() (Delivery, error) {
 		switch frame := frame.(type) {
 		case wire.Signal:
 			return Delivery{Signal: &frame}, nil
+		case wire.HeartbeatAck:
+			if w.access.Acknowledged != nil {
+				w.access.Acknowledged(frame)
+			}
+			continue
 		case wire.RoomState:
 			roster = frame.Peers
 		case wire.PeerJoined:
@@ -145,8 +154,10 @@ func (w *WebSocket) Receive() (Delivery, error) {
 func (w *WebSocket) readFrame(ctx context.Context) (wire.Frame, error) {
 	for {
 		_, data, err := w.conn.Read(ctx)
-		if closed, ok := errors.AsType[websocket.CloseError](err); ok && refusals[wire.Code(closed.Reason)] != nil {
-			return nil, refusals[wire.Code(closed.Reason)]
+		if closed, ok := errors.AsType[websocket.CloseError](err); ok {
+			if refusal := cmp.Or(refusals[wire.Code(closed.Reason)], w.access.dismissal(closed.Reason)); refusal != nil {
+				return nil, refusal
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))

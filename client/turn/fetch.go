@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/roomlink/roomlink/client/ice"
@@ -21,10 +23,7 @@ import (
 	"github.com/roomlink/roomlink/network"
 )
 
-const (
-	maxReplyBytes = 32 << 10
-	fetchTimeout  = 5 * time.Second
-)
+const fetchTimeout = 5 * time.Second
 
 // Why there is no token, beside session.ErrUnreachable, session.ErrRateLimited
 // and the errors of package network. Test for them with errors.Is.
@@ -39,13 +38,15 @@ type Config struct {
 	Server  session.Server
 	Key     *identity.Key
 	Network network.Config
+	// Send, if set, makes each request, as to add a private server's credential.
+	Send func(*http.Request) (*http.Response, error)
 }
 
 // Token is a set of TURN servers with their credentials. The zero Token is
 // empty. Printing or logging one shows no credential.
 type Token struct {
-	// Behind a pointer, so that no fmt verb reaches a credential.
-	servers *[]ice.Server
+	// In a closure, where no fmt verb reaches a credential.
+	servers func() []ice.Server
 	expires time.Time
 }
 
@@ -54,7 +55,7 @@ func (t Token) Servers() []ice.Server {
 	if t.servers == nil || !time.Now().Before(t.expires) {
 		return nil
 	}
-	return append([]ice.Server(nil), *t.servers...)
+	return t.servers()
 }
 
 // Expires returns when the credentials stop opening new allocations.
@@ -103,7 +104,11 @@ func post(ctx context.Context, guard netguard.Guard, config Config, now time.Tim
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := client.Do(request)
+	send := client.Do
+	if config.Send != nil {
+		send = config.Send
+	}
+	response, err := send(request)
 	if err = netguard.WithoutURL(err); err != nil && !errors.Is(err, network.ErrForbidden) && !errors.Is(err, network.ErrPlaintext) {
 		err = fmt.Errorf("%w (%w)", session.ErrUnreachable, paste.PrintableError(err))
 	}
@@ -123,15 +128,15 @@ func readReply(response *http.Response) ([]byte, error) {
 		return nil, fmt.Errorf("%w: HTTP %d %s", ErrRefused, status, http.StatusText(status))
 	case encoding != "" && encoding != "identity":
 		return nil, fmt.Errorf("%w: it is compressed, which was not asked for", ErrBadReply)
-	case response.ContentLength > maxReplyBytes:
-		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, maxReplyBytes)
+	case response.ContentLength > wire.MaxTokenReplyBytes:
+		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, wire.MaxTokenReplyBytes)
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxTokenReplyBytes+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: it is too slow or cut short (%w)", ErrBadReply, paste.PrintableError(err))
-	case len(body) > maxReplyBytes:
-		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, maxReplyBytes)
+	case len(body) > wire.MaxTokenReplyBytes:
+		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, wire.MaxTokenReplyBytes)
 	}
 	return body, nil
 }
@@ -146,13 +151,16 @@ func parseToken(body []byte, asked time.Time) (Token, error) {
 	var servers []ice.Server
 	for _, url := range reply.URLs {
 		// One URL of a kind that is not supported does not spoil the rest.
-		more := append(servers, ice.Server{URL: url, Username: reply.Username, Credential: reply.Credential})
-		if _, err = ice.NewSnapshot(ice.Sources{Token: more}); err == nil {
-			servers = more
+		server := ice.Server{URL: strings.ToLower(url), Username: reply.Username, Credential: reply.Credential}
+		if _, err = ice.NewSnapshot(ice.Sources{Token: []ice.Server{server}}); err == nil {
+			servers = append(servers, server)
 		}
 	}
 	if len(servers) == 0 {
 		return Token{}, fmt.Errorf("%w: %w", ErrBadReply, err)
 	}
-	return Token{servers: &servers, expires: asked.Add(time.Duration(reply.TTLSec) * time.Second)}, nil
+	return Token{
+		servers: func() []ice.Server { return slices.Clone(servers) },
+		expires: asked.Add(time.Duration(reply.TTLSec) * time.Second),
+	}, nil
 }

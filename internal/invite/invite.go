@@ -79,6 +79,8 @@ type Invite struct {
 	Servers   []string
 	Bootstrap []string
 	STUN      []string
+	// Private has bit i set if Servers[i] wants a guest to redeem its ticket.
+	Private uint16
 }
 
 // body is an invite on the wire. Unknown keys are ignored, which leaves room
@@ -90,6 +92,7 @@ type body struct {
 	Servers   []string `cbor:"4,keyasint,omitempty"`
 	Bootstrap []string `cbor:"5,keyasint,omitempty"`
 	STUN      []string `cbor:"6,keyasint,omitempty"`
+	Private   uint16   `cbor:"7,keyasint,omitempty"`
 }
 
 // Open reports whether the room needs no code.
@@ -103,7 +106,7 @@ func (i Invite) Encode() (string, error) {
 		return "", err
 	}
 	first := func(routes []string) []string { return routes[:min(len(routes), MaxRoutes)] }
-	fields := body{Room: room[:], Servers: first(i.Servers), Bootstrap: first(i.Bootstrap), STUN: first(i.STUN)}
+	fields := body{Room: room[:], Servers: first(i.Servers), Bootstrap: first(i.Bootstrap), STUN: first(i.STUN), Private: i.Private}
 	if !i.Open() {
 		if fields.Host, err = i.Host.PublicKey(); err != nil {
 			return "", err
@@ -176,7 +179,7 @@ func decode(encoded []byte) (Invite, error) {
 		return Invite{}, malformed
 	}
 	room, err := uuid.FromBytes(fields.Room)
-	parsed := Invite{Room: wire.RoomID(room.String()), Servers: fields.Servers, Bootstrap: fields.Bootstrap, STUN: fields.STUN}
+	parsed := Invite{Room: wire.RoomID(room.String()), Servers: fields.Servers, Bootstrap: fields.Bootstrap, STUN: fields.STUN, Private: fields.Private}
 	if err != nil || !parsed.Room.Valid() {
 		return Invite{}, malformed
 	}

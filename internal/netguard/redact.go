@@ -1,7 +1,9 @@
 package netguard
 
 import (
+	"cmp"
 	"errors"
+	"net"
 	"net/url"
 )
 
@@ -18,6 +20,15 @@ func WithoutURL(err error) error {
 		return WithoutURL(withURL.Err)
 	}
 	return err
+}
+
+// HostPort returns where a URL leads, with its scheme's port if it names none.
+func HostPort(target *url.URL) string {
+	port := "443"
+	if isPlaintext(target) {
+		port = "80"
+	}
+	return net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), port))
 }
 
 func isPlaintext(target *url.URL) bool { return target.Scheme != "wss" && target.Scheme != "https" }

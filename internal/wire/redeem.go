@@ -47,6 +47,8 @@ type redeemJSON struct {
 type RedeemReply struct {
 	Scope  Scope  `json:"room"`
 	Invite string `json:"invite,omitzero"`
+	// Private says that a cookie came with the reply, which a page cannot see.
+	Private bool `json:"private,omitzero"`
 }
 
 // EncodeRedeemRequest returns the body of a request.

@@ -71,7 +71,7 @@ func (r *Room) Redeem(key wire.CodeKey, now time.Time) (reply wire.RedeemReply, 
 			if reply.Scope = r.scope; code.Short == key {
 				reply.Invite = code.Invite
 			}
-			if c.private() {
+			if reply.Private = c.private(); reply.Private {
 				pass = Pass{Token: c.Pass.Token, Guest: true, Code: code.Ticket, Expires: now.Add(cookieLifetime)}
 				if !code.Expires.IsZero() && code.Expires.Before(pass.Expires) {
 					pass.Expires = code.Expires

@@ -1,0 +1,142 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/roomlink/roomlink/client/internal/credential"
+	"github.com/roomlink/roomlink/client/session"
+	"github.com/roomlink/roomlink/internal/invite"
+	"github.com/roomlink/roomlink/internal/wire"
+)
+
+// Why a private server refused, or a room on one closed. Test for them with errors.Is.
+var (
+	ErrTokenRequired    = session.ErrTokenRequired
+	ErrTokenRefused     = session.ErrTokenRefused
+	ErrTokenSuspended   = session.ErrTokenSuspended
+	ErrOriginRefused    = session.ErrOriginRefused
+	ErrStoreUnavailable = session.ErrStoreUnavailable
+	ErrLeaseEnded       = credential.ErrLeaseEnded
+)
+
+// loadTokens takes the tokens of the configuration, and those in its servers' URLs.
+func (c *Client) loadTokens() error {
+	c.keyring = credential.NewKeyring(c.config.RenewToken)
+	var failures []error
+	add := func(server session.Server, token string) session.Server {
+		server, inURL := server.SplitToken()
+		if err := errors.Join(c.keyring.Add(server, token), c.keyring.Add(server, inURL)); err != nil {
+			failures = append(failures, invalidConfig("token for %v: %v", server, err))
+		}
+		return server
+	}
+	for i, server := range c.servers {
+		c.servers[i] = add(server, "")
+	}
+	for _, text := range slices.Sorted(maps.Keys(c.config.Tokens)) {
+		server, err := session.ParseServer(text)
+		if err != nil {
+			return fmt.Errorf("a key of Tokens: %w", err)
+		}
+		add(server, c.config.Tokens[text])
+	}
+	return errors.Join(failures...)
+}
+
+// readInvite parses an invite or a room id, or looks up a short code.
+func (c *Client) readInvite(ctx context.Context, text string) (invite.Invite, error) {
+	short, ok := invite.ParseShort(text)
+	if !ok {
+		return invite.Parse(text)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.life, cancel)()
+	text, err := c.keyring.Resolve(ctx, short, c.servers, c.config.Network)
+	switch {
+	case c.life.Err() != nil:
+		return invite.Invite{}, closedError{}
+	case err != nil:
+		return invite.Invite{}, err
+	}
+	return invite.Parse(text)
+}
+
+// openDoor prepares the credentials for the servers, with the cookies of room.
+func (k *core) openDoor(room session.Scope) {
+	config := credential.DoorConfig{
+		Room: room, Network: k.client.config.Network, Log: k.log,
+		Changed: k.poster(func() {}), // A tick follows every piece of work.
+		Ticket: func() (wire.Ticket, bool) {
+			v := k.room.view.Load()
+			return v.ticket.Code.Ticket(k.room.scope), v.following != k.self && v.ticket.Room != ""
+		},
+	}
+	for i, server := range k.servers[:len(k.ticket.Servers)] {
+		if k.ticket.Private>>i&1 == 1 {
+			config.Private = append(config.Private, server)
+		}
+	}
+	k.door = k.client.keyring.Door(config)
+}
+
+// privateServers returns invite.Invite's Private for a list of the room's servers.
+func (k *core) privateServers(listed []string) (private uint16) {
+	for _, server := range k.servers {
+		if k.door.Private(server) {
+			private |= 1 << slices.Index(listed, server.String())
+		}
+	}
+	return private
+}
+
+// listCodes brings a host's server up to date.
+func (k *core) listCodes() {
+	if k.state.Hosting() {
+		k.door.List(k.serverCodes())
+	}
+}
+
+// leaseLeft returns rosterFrame's Lease.
+func (k *core) leaseLeft() int64 {
+	if ends := k.door.LeaseEnds(); !ends.IsZero() {
+		return max(1, ends.Sub(k.now).Milliseconds())
+	}
+	return 0
+}
+
+func (k *core) tickLease(a *alarm) {
+	if !k.state.Hosting() {
+		return
+	}
+	heartbeat, err := k.door.Tick(k.now)
+	if err != nil {
+		k.broadcastFrame(frame{LeaseEnded: true})
+		k.leave(err, closeTimeout)
+		return
+	}
+	a.due(heartbeat)
+	ends := k.door.LeaseEnds()
+	if a.due(ends); !ends.Equal(k.leaseTold) {
+		k.leaseTold = ends
+		k.rosterChanged()
+	}
+}
+
+// borrowRelay gives a proposed match the TURN of its room's private server,
+// where the room's cookie is good for that, though not for the match's scope.
+func (k *core) borrowRelay(server session.Server) {
+	if server != (session.Server{}) && k.door.Private(server) {
+		k.startKeeper(server)
+		k.selectServer(server, false)
+	}
+}
+
+func milliseconds(n int64) time.Duration {
+	return time.Duration(min(n, wire.LeaseTime.Milliseconds())) * time.Millisecond
+}
