@@ -23,6 +23,7 @@ type peer struct {
 	// deadline ends a negotiation, or the wait for a departed member's goodbye.
 	deadline time.Time
 
+	offeredAt   time.Time // set if this side offered to a member
 	describedAt time.Time
 	unsent      bool // the description found no route
 	resend      backoff
@@ -109,8 +110,11 @@ func (k *core) onOpen(p *peer) {
 	joined := k.joining != nil
 	if joined {
 		k.finishJoining(p)
+		k.pace = pace{rtt: p.link.Stats().RTT}
 	} else if p.joiner {
 		k.seat(p)
+	} else if !p.offeredAt.IsZero() {
+		k.pace.linked(k.now.Sub(p.offeredAt))
 	}
 	k.notify(Event{Kind: PeerJoined, Peer: p.id})
 	from, inbox := p.source, k.room.inbox
