@@ -18,13 +18,15 @@ type bot struct {
 	run   *run
 	room  *client.Room
 	peers map[client.PeerID]bool // true for bots
-	ticks int
+	// unlinked holds the members that the room has called unreachable, until they are linked.
+	unlinked map[client.PeerID]bool
+	ticks    int
 	// closed says that the room has ended under the bot.
 	closed bool
 }
 
 func newBot(r *run, room *client.Room) *bot {
-	return &bot{run: r, room: room, peers: map[client.PeerID]bool{}}
+	return &bot{run: r, room: room, peers: map[client.PeerID]bool{}, unlinked: map[client.PeerID]bool{}}
 }
 
 // awaitMesh waits until the bot is linked with its room's other bots, so that the
@@ -84,15 +86,17 @@ func (b *bot) handle(event client.Event) {
 		ledger.receive(b.room.Self(), event)
 	case client.PeerJoined:
 		b.peers[event.Peer] = ledger.meet(event.Peer)
+		delete(b.unlinked, event.Peer)
 		b.send(event.Peer, client.Reliable)
 	case client.PeerLeft:
 		delete(b.peers, event.Peer)
-		if event.Cause != client.Left && event.Cause != client.SelfLeft && ledger.isBot(event.Peer) {
+		// How a link ends once a bot is on its way out matters only if a message is lost.
+		if ledger.isPlaying(event.Peer) && ledger.isPlaying(b.room.Self()) {
 			ledger.fail(fmt.Sprintf("link between bots: %s", event.Cause))
 		}
 	case client.PeerUnreachable:
-		if ledger.isBot(event.Peer) {
-			ledger.fail("link between bots: never formed")
+		if ledger.isPlaying(event.Peer) {
+			b.unlinked[event.Peer] = true
 		}
 	case client.RoomClosed:
 		b.closed = true
@@ -112,6 +116,11 @@ func (b *bot) send(to client.PeerID, channel client.Channel) {
 // afterwards is truly lost.
 func (b *bot) leave() {
 	self, ledger := b.room.Self(), b.run.ledger
+	for _, member := range b.room.Members() {
+		if b.unlinked[member.ID] {
+			ledger.fail("link between bots: never formed")
+		}
+	}
 	ledger.stopSendingTo(self)
 	b.listen(context.Background(), time.Now().Add(b.run.Timeout), func() bool { return ledger.settled(self) })
 	ctx, cancel := context.WithTimeout(context.Background(), b.run.Timeout)

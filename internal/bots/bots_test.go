@@ -99,6 +99,24 @@ func TestUnpluggedBotLosesMessages(t *testing.T) {
 	})
 }
 
+func TestLinkThatFormsLateIsNoFailure(t *testing.T) {
+	for _, healed := range []bool{true, false} {
+		inArena(t, roomtest.Config{RTT: rtt}, func(t *testing.T, a *arena) {
+			room := a.Player(roomtest.PlayerConfig{}).MustHost(client.RoomConfig{})
+			s := a.run(t.Context(), Config{Players: 2, Room: room.Invite(), For: time.Minute, TickRate: 1, OnPlay: func(int, float64) {
+				if heal := a.Partition(a.players[0].Machine, a.players[1].Machine); healed {
+					time.AfterFunc(20*time.Second, heal)
+				}
+			}})
+			if !healed {
+				wantFailure(t, s, "never formed")
+			} else if s.Err() != nil || s.Reliable.Received == 0 {
+				t.Errorf("%v: %+v", s.Err(), s)
+			}
+		})
+	}
+}
+
 func TestGivenRoom(t *testing.T) {
 	inArena(t, roomtest.Config{RTT: rtt}, func(t *testing.T, a *arena) {
 		room := a.Player(roomtest.PlayerConfig{}).MustHost(client.RoomConfig{MaxPlayers: 3, Star: true})

@@ -26,7 +26,10 @@ const (
 	// unreliable messages a second, which two cores carry with time to spare.
 	usualTickRate = 20
 	usualLoad     = 4000
+	// The default ramp allows this long for each bot, or for each link if that is more.
 	usualSpacing  = 50 * time.Millisecond
+	usualLinkTime = 15 * time.Millisecond
+
 	reliableEvery = 4
 )
 
@@ -44,8 +47,7 @@ type Config struct {
 	// evenly among as few rooms of their own as RoomSize allows.
 	Room     string
 	RoomSize int
-	// Ramp is the time from the first bot's start to the last's. Zero starts them
-	// 50 ms apart.
+	// Ramp is the time from the first bot's start to the last's. Zero suits two cores.
 	Ramp time.Duration
 	// For is how long they play once all have arrived.
 	For time.Duration
@@ -98,11 +100,11 @@ func (c Config) settle() (Config, error) {
 	case c.MaxLatency > 0 && c.Players < 2:
 		return invalid("latency is measured between bots, so a limit on it needs at least 2")
 	}
-	c.Ramp = cmp.Or(c.Ramp, usualSpacing*time.Duration(c.Players-1))
 	links := c.Players * c.Players
 	if own {
 		links = c.Players * (c.seatsIn(0) - 1)
 	}
+	c.Ramp = cmp.Or(c.Ramp, max(usualSpacing*time.Duration(c.Players-1), usualLinkTime*time.Duration(links/2)))
 	c.TickRate = cmp.Or(c.TickRate, float64(max(1, min(usualTickRate, usualLoad/links))))
 	return c, nil
 }

@@ -79,10 +79,10 @@ func (l *ledger) present() (n int) {
 	return n
 }
 
-func (l *ledger) isBot(peer client.PeerID) bool {
+// isPlaying reports whether peer is a bot that has not begun to leave.
+func (l *ledger) isPlaying(peer client.PeerID) bool {
 	defer l.lock()()
-	_, ok := l.accounts[peer]
-	return ok
+	return l.accounts[peer] != nil && !l.accounts[peer].closed
 }
 
 // meet notes a peer that a bot is linked with.

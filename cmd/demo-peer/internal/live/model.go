@@ -56,6 +56,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = msg.Width, msg.Height
 		m.input.SetWidth(max(1, msg.Width-len(m.input.Prompt)-1))
+		m.input.SetCursor(m.input.Position()) // Scrolls the cursor back into view.
 	case *client.Pending:
 		m.attempt = msg
 	case *client.Room:
