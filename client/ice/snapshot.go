@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,8 +22,15 @@ import (
 	"github.com/roomlink/roomlink/internal/paste"
 )
 
-// maxServers bounds each source of a snapshot.
-const maxServers = 16
+const (
+	// maxServers bounds each source of a snapshot.
+	maxServers  = 16
+	maxURLBytes = 512
+)
+
+// urlShape is checked before pion's parser, which recurses without end on
+// text such as stun:[::1]x.
+var urlShape = regexp.MustCompile(`^(stun|turn)s?:([\w.-]+|\[[[:xdigit:]:.]+\])(:\d+)?(\?transport=(udp|tcp))?$`)
 
 // ErrBadServer reports a STUN or TURN server that cannot be used as written.
 var ErrBadServer = errors.New("invalid ICE server")
@@ -52,9 +61,12 @@ func ParseServer(text string) (Server, error) {
 }
 
 func (s Server) validate() error {
-	uri, err := stun.ParseURI(s.URL)
+	var uri *stun.URI
+	if len(s.URL) <= maxURLBytes && urlShape.MatchString(s.URL) {
+		uri, _ = stun.ParseURI(s.URL) // It is nil on failure.
+	}
 	switch {
-	case err != nil || strings.ContainsAny(s.URL, "@ ") || paste.Printable(s.URL) != s.URL:
+	case uri == nil || uri.Port < 1 || uri.Port > math.MaxUint16:
 		// The text is left out, because a mistyped URL may hold a credential.
 		return fmt.Errorf("%w: write it as stun:host:port or turn:username:credential@host:port", ErrBadServer)
 	case uri.Scheme == stun.SchemeTypeSTUNS || uri.Scheme == stun.SchemeTypeTURNS && uri.Proto == stun.ProtoTypeUDP:
@@ -91,8 +103,8 @@ type Sources struct {
 
 // Snapshot is an immutable set of servers. The zero Snapshot is empty.
 type Snapshot struct {
-	// Behind a pointer, so that printing a Snapshot cannot reach a credential.
-	servers   *[]Server
+	// In a closure, where no fmt verb reaches a credential.
+	servers   func() []Server
 	relayOnly bool
 }
 
@@ -115,7 +127,7 @@ func NewSnapshot(sources Sources) (Snapshot, error) {
 			}
 		}
 	}
-	return Snapshot{servers: &servers, relayOnly: sources.RelayOnly}, nil
+	return Snapshot{servers: func() []Server { return slices.Clone(servers) }, relayOnly: sources.RelayOnly}, nil
 }
 
 // Servers returns a copy of the servers.
@@ -123,7 +135,7 @@ func (s Snapshot) Servers() []Server {
 	if s.servers == nil {
 		return nil
 	}
-	return slices.Clone(*s.servers)
+	return s.servers()
 }
 
 // RelayOnly reports whether direct paths are ruled out.
