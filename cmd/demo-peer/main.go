@@ -49,6 +49,7 @@ type commands struct {
 	Join    joinCommand    `cmd:"" help:"Join a room, and chat."`
 	Bots    botsCommand    `cmd:"" help:"Run many players in one process, and check their messages."`
 	Rooms   roomsCommand   `cmd:"" help:"List the public rooms of a gossip network."`
+	Doctor  doctorCommand  `cmd:"" help:"Find out why players cannot connect."`
 	Inspect inspectCommand `cmd:"" help:"Show where an invite leads, without its secret."`
 	Keygen  keygenCommand  `cmd:"" help:"Write a new identity to a file, for --key."`
 }
@@ -133,8 +134,8 @@ func exitStatus(err error) int {
 	return exitFailed
 }
 
-var secrets = regexp.MustCompile(`(?i)(rl1)[a-z2-7]{16,}|(turns?:)\S+@`)
+var secrets = regexp.MustCompile(`(?i)(rl1|rl[to]_)[a-z2-7]{16,}|(turns?:)\S+@`)
 
-// redact hides an invite or a TURN password that was typed in the wrong place,
+// redact hides an invite, a token or a TURN password that was typed in the wrong place,
 // where the parser or the file system quotes it.
 func redact(text string) string { return secrets.ReplaceAllString(text, "$1$2…") }

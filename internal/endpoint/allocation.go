@@ -44,7 +44,7 @@ func (e *Endpoint) allocateFirst(ctx context.Context) (*allocation, error) {
 	servers := slices.SortedStableFunc(slices.Values(e.relayServers()), func(a, b ice.Server) int { return cost(a) - cost(b) })
 	errs := make([]error, len(servers))
 	won, err := netguard.Race(ctx, len(servers), relayHeadStart, func(ctx context.Context, i int) (*allocation, error) {
-		allocation, err := e.allocate(ctx, servers[i])
+		allocation, err := e.Allocate(ctx, servers[i], e.receiveRelayed)
 		if err != nil {
 			errs[i] = fmt.Errorf("%v: %w", servers[i], paste.PrintableError(err))
 		}
@@ -56,7 +56,9 @@ func (e *Endpoint) allocateFirst(ctx context.Context) (*allocation, error) {
 	return won, nil
 }
 
-func (e *Endpoint) allocate(ctx context.Context, server ice.Server) (*allocation, error) {
+// Allocate opens an allocation on server that belongs to the caller, and not to
+// the endpoint's flows. Receive is as in turnconn.Config.
+func (e *Endpoint) Allocate(ctx context.Context, server ice.Server, receive func([]byte, netip.AddrPort)) (*turnconn.Conn, error) {
 	uri, err := stun.ParseURI(server.URL)
 	if err != nil {
 		return nil, err
@@ -74,7 +76,7 @@ func (e *Endpoint) allocate(ctx context.Context, server ice.Server) (*allocation
 			return nil, err
 		}
 		return turnconn.Allocate(ctx, turnconn.Config{
-			Transport: transport, IPv6: at.Addr().Is6(), Receive: e.receiveRelayed,
+			Transport: transport, IPv6: at.Addr().Is6(), Receive: receive,
 			Credentials: func() turnconn.Credentials { return e.latestCredentials(server) },
 		})
 	})

@@ -85,6 +85,13 @@ func (c *Conn) Send(packet []byte, to netip.AddrPort) {
 	}
 }
 
+// Admit lets in packets from any port of peer's address, as Send does.
+func (c *Conn) Admit(peer netip.AddrPort) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.admit(peer, time.Now())
+}
+
 // admit returns peer's channel, having asked for it if that is due.
 func (c *Conn) admit(peer netip.AddrPort, now time.Time) *channel {
 	ch := c.channels.channelTo(peer, now)

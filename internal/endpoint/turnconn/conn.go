@@ -100,9 +100,7 @@ func Allocate(ctx context.Context, config Config) (*Conn, error) {
 	c.rtt = time.Since(began) / 2
 	// A relayed peer is most likely on the same server. Letting its address in now
 	// lets that peer's first check through.
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.admit(c.addr, time.Now())
+	c.Admit(c.addr)
 	return c, nil
 }
 
