@@ -32,7 +32,7 @@ type turnFlags struct {
 	Cert       string   `help:"Certificate chain for TLS, in PEM." placeholder:"FILE"`
 	Key        string   `help:"Its private key." placeholder:"FILE"`
 	Allow      []string `help:"Also relay to this private range. Repeatable." placeholder:"CIDR"`
-	PerPeer    string   `help:"Allocations of one peer (16)." placeholder:"N"`
+	PerPeer    string   `help:"Allocations of one peer (64)." placeholder:"N"`
 	PerAddress string   `help:"Allocations of one address (128)." placeholder:"N"`
 	Bandwidth  string   `help:"Mbit/s of one peer (16). An address gets four times as much." placeholder:"N"`
 }

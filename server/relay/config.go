@@ -17,7 +17,7 @@ import (
 const (
 	DefaultPortMin    = 49152
 	DefaultPortMax    = 65535
-	DefaultPerPeer    = 16
+	DefaultPerPeer    = 64
 	DefaultPerAddress = 128
 	DefaultBandwidth  = 2_000_000
 )
@@ -47,7 +47,7 @@ type Config struct {
 	AllowPeers []netip.Prefix
 
 	// PerPeer bounds the allocations of one peer id. A player takes one for each
-	// room. Zero means 16.
+	// room, and a browser some for each link. Zero means 64.
 	PerPeer int
 	// PerAddress bounds the allocations, and separately the TCP connections, of
 	// one IPv4 address or IPv6 /64. Zero means 128.
