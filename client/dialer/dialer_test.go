@@ -1,3 +1,5 @@
+//go:build !js
+
 package dialer_test
 
 import (
@@ -48,7 +50,7 @@ func TestAJoinerLeavesAnEmptyServerAndHearsOnlyTheHost(t *testing.T) {
 		second := dialer.Config{Servers: []session.Server{w.servers[1].address}}
 		host, stranger := w.host(second), w.host(second)
 		guest := w.start(dialer.Config{Host: host.key.ID(), Open: true})
-		time.Sleep(6 * rtt)
+		time.Sleep(5 * rtt) // Before it looks at the first server again.
 		if _, open := guest.dialed(w.servers[0]); open != 0 || guest.count(dialer.ServerUp) != 0 {
 			w.Fatalf("%d connections to the empty server, and events %+v", open, guest.seen())
 		}
