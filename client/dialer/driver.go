@@ -96,7 +96,7 @@ func (d *driver) run() {
 		var (
 			out           chan<- Event
 			next          Event
-			in            <-chan session.Event
+			in            <-chan *session.Event
 			announcements <-chan Announcement
 		)
 		if len(d.pending) > 0 {
@@ -171,7 +171,7 @@ func (d *driver) probe() {
 
 func (d *driver) emit(event Event) { d.pending = append(d.pending, event) }
 
-func (d *driver) handle(event session.Event) {
+func (d *driver) handle(event *session.Event) {
 	route, now := d.routeOf(event.Via), time.Now()
 	onGossip := d.topic != nil && event.Via == session.Transport(d.topic)
 	if _, isSocket := event.Via.(*session.WebSocket); route == noRoute && isSocket {

@@ -17,6 +17,8 @@ type Gossip interface {
 	// Addrs returns multiaddrs through which a newcomer reaches this node's
 	// network, for invites.
 	Addrs() []string
+	// Peers counts the nodes that this one is connected to.
+	Peers() int
 	// Private reports whether every peer of the node is on a loopback or private
 	// address. Only then may an announced server be private too.
 	Private() bool

@@ -75,5 +75,5 @@ func (e exam) checkGossip(ctx context.Context) Check {
 	if err != nil {
 		return check.failed(err, "Check the bootstrap address, its /p2p/ id and the topic root, and that the node is running.")
 	}
-	return check.passed(fmt.Sprintf("connected, with %d public rooms", len(rooms)))
+	return check.passed(fmt.Sprintf("peers: %d, public rooms: %d", e.config.Gossip.Peers(), len(rooms)))
 }

@@ -170,6 +170,9 @@ func (n *Node) Addrs() []string {
 	return append(addrs, own...)
 }
 
+// Peers counts the nodes that this one is connected to.
+func (n *Node) Peers() int { return len(n.host.Network().Peers()) }
+
 // Private reports whether the node has peers, and all of them are on loopback or
 // private addresses. One behind a relay might be anywhere.
 func (n *Node) Private() bool {

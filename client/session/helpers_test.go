@@ -77,7 +77,7 @@ func events(s *session.Session, kind session.EventKind) (found []session.Event) 
 	synctest.Wait()
 	for len(s.Events()) > 0 {
 		if event := <-s.Events(); event.Kind == kind {
-			found = append(found, event)
+			found = append(found, *event)
 		}
 	}
 	return found

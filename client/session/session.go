@@ -62,7 +62,7 @@ type Event struct {
 // for concurrent use.
 type Session struct {
 	config  Config
-	events  chan Event
+	events  chan *Event
 	closed  chan struct{}
 	closing sync.Once
 	readers sync.WaitGroup
@@ -82,7 +82,7 @@ func New(config Config) (*Session, error) {
 	return &Session{
 		old:    old,
 		config: config,
-		events: make(chan Event, maxEvents),
+		events: make(chan *Event, maxEvents),
 		closed: make(chan struct{}),
 		routes: newRoutes(),
 		nonces: wire.NewNonceTable(maxNonces),
@@ -91,7 +91,7 @@ func New(config Config) (*Session, error) {
 
 // Events returns the stream of events, in order per transport. If it is not
 // read, signals are dropped while the transports stay alive. Close closes it.
-func (s *Session) Events() <-chan Event { return s.events }
+func (s *Session) Events() <-chan *Event { return s.events }
 
 // Attach takes ownership of transport and starts reading from it. On a closed
 // session it closes transport and fails.
@@ -157,9 +157,9 @@ func (s *Session) read(transport Transport) {
 			s.lose(transport, err)
 			return
 		case delivery.Signal == nil:
-			s.offer(Event{Kind: RosterChanged, Via: transport, Roster: delivery.Roster})
+			s.offer(&Event{Kind: RosterChanged, Via: transport, Roster: delivery.Roster})
 		case len(s.events) < maxQueuedSignals && s.admit(delivery.Signal, transport):
-			s.offer(Event{Kind: Received, Via: transport, From: delivery.Signal.Signer, Message: delivery.Signal.Message})
+			s.offer(&Event{Kind: Received, Via: transport, From: delivery.Signal.Signer, Message: delivery.Signal.Message})
 		}
 	}
 }
@@ -183,7 +183,7 @@ func (s *Session) admit(signal *Signal, via Transport) bool {
 	return true
 }
 
-func (s *Session) offer(event Event) {
+func (s *Session) offer(event *Event) {
 	select {
 	case s.events <- event:
 	default:
@@ -195,7 +195,7 @@ func (s *Session) lose(transport Transport, cause error) {
 	_ = transport.Close()
 	if unexpected {
 		select {
-		case s.events <- Event{Kind: TransportLost, Via: transport, Err: cause}:
+		case s.events <- &Event{Kind: TransportLost, Via: transport, Err: cause}:
 		case <-s.closed:
 		}
 	}

@@ -1,0 +1,8 @@
+//go:build !js
+
+package dialer_test
+
+import "flag"
+
+// Property tests give the same result on every run. -rapid.seed=0 draws a fresh seed.
+var _ = flag.Set("rapid.seed", "1")
