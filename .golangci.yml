@@ -49,6 +49,9 @@ linters:
     presets: [std-error-handling]
     paths: [node_modules]
   settings:
+    gocritic:
+      # Tests of pasted input have odd keys on purpose, and the other two are taste.
+      disabled-checks: [mapKey, appendAssign, ifElseChain]
     nolintlint:
       require-explanation: true
       require-specific: true
