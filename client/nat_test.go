@@ -223,6 +223,19 @@ func TestMeshRelaysOnlyThePairsThatNeedIt(t *testing.T) {
 	})
 }
 
+func TestAFullyRelayedMeshTakesOneAllocationAPlayer(t *testing.T) {
+	inWorld(t, withTURN, func(t *testing.T, world *roomtest.World) {
+		players := make([]*roomtest.Player, 12)
+		for i := range players {
+			players[i] = behind(world, roomtest.Symmetric, relayOnly)
+		}
+		world.Gather(client.RoomConfig{}, players...)
+		equal(t, "events in the life of a permission", len(drain(players[0].Room, 6*time.Minute)), 0)
+		talk(t, players[1], players[11])
+		equal(t, "allocations", world.Servers[0].Allocations(), len(players))
+	})
+}
+
 func TestIPv6(t *testing.T) {
 	only6, both := roomtest.MachineConfig{NoIPv4: true}, roomtest.MachineConfig{NAT: roomtest.Symmetric, IPv6: true}
 	for name, c := range map[string]struct {

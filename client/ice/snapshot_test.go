@@ -20,7 +20,7 @@ var relay = ice.Server{URL: "turn:relay.test", Username: "me", Credential: "hunt
 
 func TestParseServerAsPeopleWriteIt(t *testing.T) {
 	for text, want := range map[string]ice.Server{
-		" 'STUN:Host.test:3478'\r\n":                {URL: "stun:host.test:3478"},
+		"' STUN:Host.test:3478'\r\n":                {URL: "stun:host.test:3478"},
 		"stun://host.test/":                         {URL: "stun:host.test"},
 		"stun:[2001:DB8::1]:3478":                   {URL: "stun:[2001:db8::1]:3478"},
 		"turn:Me:Pass@word@host.test?transport=TCP": {URL: "turn:host.test?transport=tcp", Username: "Me", Credential: "Pass@word"},

@@ -117,7 +117,7 @@ func (e *Endpoint) listAddrs() error {
 			}
 		}
 	}
-	e.local = append(addrs, loopback...)
+	e.local = slices.Concat(addrs, loopback)
 	return nil
 }
 
