@@ -38,7 +38,8 @@ function link () {
   })
 }
 
-// join returns the median milliseconds to the first echo.
+// join returns the median milliseconds to the first echo. A join takes a second
+// longer whenever the library starts DTLS at one end before the other listens.
 async function join (count) {
   const times = []
   for (let i = 0; i < count; i++) {
@@ -95,7 +96,7 @@ async function memory (links) {
   }
   await link()
   const before = await resident()
-  for (let i = 0; i < links; i++) await link()
+  await Promise.all(Array.from({ length: links }, link))
   return (await resident() - before) / (2 * links)
 }
 
