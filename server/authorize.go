@@ -16,18 +16,28 @@ import (
 // storeRetry is the first wait of a client that finds the token store unavailable.
 const storeRetry = 2 * time.Second
 
-// authorize decides a request's role, and whom its limits count against. An
+// authorize decides a request's role, and whom limit is to count it against. An
 // empty scope accepts the cookie of any room. If it refuses, it has answered.
-func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Scope) (_ reducer.Pass, _ caller, ok bool) {
+func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Scope, limit *rateLimit) (_ reducer.Pass, _ caller, ok bool) {
 	from, now := s.caller(r), s.config.Now()
 	if s.config.Private == nil {
 		return reducer.Pass{}, from, true
 	}
 	token, cause := presentedToken(r)
 	holder := caller{token: wire.HashToken(token)}
-	// Refusals are limited before they can cost a look-up. A token in use is
-	// exempt, so that its holder's neighbours cannot lock it out.
-	if wait, spent := s.refusals.spent(from, now); spent && !s.connects.knows(holder) {
+	// Limits apply before a request can cost a look-up. A token that has been valid
+	// answers for itself, so that its holder's neighbours cannot lock it out.
+	charged, counted := from, from
+	if token != "" {
+		if counted = holder; s.connects.knows(holder) {
+			charged = holder
+		}
+	}
+	wait, spent := s.refusals.spent(charged, now)
+	if !spent {
+		wait, spent = limit.spent(counted, now)
+	}
+	if spent {
 		refuseFor(w, http.StatusTooManyRequests, wait)
 		return reducer.Pass{}, from, false
 	}
@@ -45,7 +55,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Sc
 	}
 	// Asking without a credential is how a guest learns that it needs one.
 	if cause != wire.CodeStoreUnavailable && cause != wire.CodeCredentialRequired {
-		s.refusals.allow(from, now)
+		s.refusals.allow(charged, now)
 	}
 	s.config.Logger.Debug("request refused", "from", from, "cause", cause)
 	refuse(w, cause)

@@ -44,7 +44,7 @@ func (s *Server) serveTURN(w http.ResponseWriter, r *http.Request) {
 	if preflight(w, r, s.config.Private != nil && s.originAllowed(r)) {
 		return
 	}
-	_, from, ok := s.authorize(w, r, "")
+	_, from, ok := s.authorize(w, r, "", s.tokens.requests)
 	if !ok {
 		return
 	}

@@ -23,7 +23,7 @@ const (
 
 func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 	scope := wire.Scope(strings.Clone(r.URL.Query().Get("room"))) // Or it would pin the whole URL.
-	pass, from, ok := s.authorize(w, r, scope)
+	pass, from, ok := s.authorize(w, r, scope, s.connects)
 	if !ok {
 		return
 	}

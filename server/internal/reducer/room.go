@@ -173,6 +173,7 @@ func (r *Room) Step(in Input, now time.Time) Output {
 		r.remove(c)
 	}
 	if len(r.pending)+len(r.members) == 0 {
+		r.nextCheck = time.Time{}
 		r.schedule(now)
 	}
 	out := Output{r.effects, r.wake, r.codesChanged}

@@ -119,6 +119,11 @@ func TestCrowdedNonceTableServesTheModestUntilFull(t *testing.T) {
 	}
 }
 
+func sameKeys(a, b []wire.CodeKey) bool {
+	order := func(x, y wire.CodeKey) int { return bytes.Compare(x[:], y[:]) }
+	return slices.Equal(slices.SortedFunc(slices.Values(a), order), slices.SortedFunc(slices.Values(b), order))
+}
+
 // The twin is saved and restored before every step. The alarm fires exactly
 // when asked for, as it does under a driver.
 func TestRandomHistoriesKeepTheContract(t *testing.T) {
@@ -126,6 +131,7 @@ func TestRandomHistoriesKeepTheContract(t *testing.T) {
 		room, twin, now := New(scope, peerTimeout), New(scope, peerTimeout), start
 		var wake time.Time
 		var lastID ConnID
+		var listed []wire.CodeKey
 		open, sent := map[ConnID]bool{}, [][]byte{nil}
 		step := func(in Input) {
 			twin = must(Restore(must(twin.Save())))
@@ -133,14 +139,20 @@ func TestRandomHistoriesKeepTheContract(t *testing.T) {
 			if !reflect.DeepEqual(out.Effects, twinOut.Effects) || !out.Wake.Equal(twinOut.Wake) {
 				t.Fatalf("the restored room gave %+v, want %+v", twinOut, out)
 			}
+			if !slices.Equal(room.CodeKeys(), twin.CodeKeys()) || !out.CodesChanged && !sameKeys(listed, room.CodeKeys()) {
+				t.Fatal("the codes were lost, or changed unannounced")
+			}
+			listed = room.CodeKeys()
 			for _, effect := range out.Effects {
-				if !open[effect.Conn] {
+				if effect.Kind != Check && !open[effect.Conn] {
 					t.Fatalf("%+v is for a closed socket", effect)
 				}
 				open[effect.Conn] = effect.Kind != Close
 			}
 			wake = out.Wake
-			if slices.ContainsFunc(slices.Concat(room.pending, room.members), func(c *conn) bool { return now.Sub(c.Deadline) > tick }) {
+			if slices.ContainsFunc(slices.Concat(room.pending, room.members), func(c *conn) bool {
+				return now.Sub(c.Deadline) > tick || c.guest() && now.After(c.Pass.Expires) || c.private() && now.After(room.nextCheck)
+			}) {
 				t.Fatal("the alarm missed a deadline")
 			}
 		}
@@ -153,10 +165,23 @@ func TestRandomHistoriesKeepTheContract(t *testing.T) {
 			now = until
 		}
 		anyConn := func() ConnID { return lastID - min(lastID, ConnID(rapid.Uint64Range(0, 3).Draw(t, "age"))) }
+		private := rapid.Bool().Draw(t, "private")
+		anyToken := func() wire.TokenID { return wire.TokenID{rapid.ByteRange(1, 2).Draw(t, "token")} }
+		anyTicket := func() wire.Ticket { return wire.Ticket{rapid.ByteRange(1, 2).Draw(t, "ticket")} }
+		anyPass := func() Pass {
+			if !private {
+				return Pass{}
+			} else if rapid.Bool().Draw(t, "holder") {
+				return Pass{Token: anyToken(), Managed: true}
+			}
+			return Pass{Token: anyToken(), Guest: true, Code: anyTicket().Key(scope), Expires: now.Add(70 * time.Second)}
+		}
 		anyFrame := func() []byte {
 			key, target := rapid.SampledFrom(keys).Draw(t, "key"), rapid.SampledFrom(keys).Draw(t, "target")
 			leave := must(wire.EncodeFrame(wire.Leave{Sender: key.ID()}))
-			choices := [][]byte{register(key, now), offer(key, target, now), leave, sent[rapid.IntRange(0, len(sent)-1).Draw(t, "old")]}
+			codes := must(wire.EncodeFrame(wire.Codes{Sender: key.ID(), Codes: []wire.AccessCode{{Ticket: anyTicket(), Short: "12-K7QM-92XD", Invite: "rl1"}}}))
+			heartbeat := must(wire.EncodeFrame(wire.Heartbeat{Sender: key.ID()}))
+			choices := [][]byte{register(key, now), offer(key, target, now), leave, codes, heartbeat, sent[rapid.IntRange(0, len(sent)-1).Draw(t, "old")]}
 			sent = append(sent, choices[rapid.IntRange(0, len(choices)-1).Draw(t, "frame")])
 			return sent[len(sent)-1]
 		}
@@ -164,10 +189,14 @@ func TestRandomHistoriesKeepTheContract(t *testing.T) {
 			"open": func(*rapid.T) {
 				lastID++
 				open[lastID] = true
-				step(Input{Kind: Opened, Conn: lastID, Early: [][]byte{anyFrame(), anyFrame()}})
+				step(Input{Kind: Opened, Conn: lastID, Pass: anyPass(), Early: [][]byte{anyFrame(), anyFrame()}})
 			},
 			"receive": func(*rapid.T) { step(Input{Kind: Received, Conn: anyConn(), Data: anyFrame()}) },
 			"pong":    func(*rapid.T) { step(Input{Kind: Ponged, Conn: anyConn()}) },
+			"verdict": func(t *rapid.T) {
+				verdict := rapid.SampledFrom([]wire.Code{"", wire.CodeStoreUnavailable, wire.CodeTokenRevoked}).Draw(t, "verdict")
+				step(Input{Kind: Checked, Token: anyToken(), Verdict: verdict})
+			},
 			"close": func(*rapid.T) {
 				id := anyConn()
 				open[id] = false
