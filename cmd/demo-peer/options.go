@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 // options are the flags that every command takes.
 type options struct {
 	Server         []string `group:"Network" help:"Signaling server, as wss://host. Repeatable, in order of preference." placeholder:"URL"`
+	Token          string   `group:"Network" help:"Host token for the first --server, if that is private. The environment keeps it out of the process list." placeholder:"TOKEN"`
 	Bootstrap      []string `group:"Network" help:"Gossip bootstrap node. Repeatable." placeholder:"MULTIADDR"`
 	LAN            bool     `group:"Network" help:"Find gossip nodes on the local network, by mDNS."`
 	GossipRoot     string   `group:"Network" help:"Topic root of the gossip network, if not /roomlink." placeholder:"ROOT"`
@@ -44,8 +46,13 @@ func (o *options) check() error {
 		return errors.New("--for must not be negative")
 	case o.Timeout <= 0:
 		return errors.New("--timeout must be more than zero")
+	case len(o.Server) == 0 && o.Token != os.Getenv(envPrefix+"_TOKEN"):
+		return errors.New("--token needs the --server that it is for")
 	case o.LAN && o.Loopback:
 		return errors.New("--lan and --loopback rule each other out")
+	}
+	if len(o.Server) == 0 {
+		o.Token = "" // One that is set for the whole shell is not for an embedded server.
 	}
 	if root := paste.Trim(o.GossipRoot); root != "" {
 		if _, err := wire.ParseRoot(root); err != nil {
@@ -101,6 +108,9 @@ func (o *options) embedServer(log *slog.Logger) (stop func(), err error) {
 func (o *options) clientConfig(log *slog.Logger) (config client.Config, err error) {
 	config = client.Config{Servers: o.Server, Network: o.network(), Logger: log, Key: identity.Generate()}
 	config.ICE.RelayOnly = o.RelayOnly
+	if len(o.Server) > 0 {
+		config.Tokens = map[string]string{o.Server[0]: o.Token}
+	}
 	if config.ICE.Servers, err = o.iceServers(); err != nil || o.Key == "" {
 		return config, err
 	}

@@ -17,19 +17,21 @@ import (
 
 // settings is the flags and the environment, checked.
 type settings struct {
-	listen string
-	server server.Config
-	gossip gossipSettings
-	turn   turnSettings
+	listen  string
+	server  server.Config
+	gossip  gossipSettings
+	private privateSettings
+	turn    turnSettings
 }
 
 // readSettings reports every wrong setting at once, each by its name.
 func readSettings(given flags, getenv func(string) string, log *slog.Logger) (settings, error) {
 	env := &environment{get: getenv}
 	s := settings{
-		listen: env.listenAddress(given.Listen),
-		gossip: env.gossip(given.Gossip),
-		turn:   env.turn(given.TURN),
+		listen:  env.listenAddress(given.Listen),
+		gossip:  env.gossip(given.Gossip),
+		turn:    env.turn(given.TURN),
+		private: env.private(given.Private),
 		server: server.Config{
 			RateLimitPerMin: env.number("RATE_LIMIT_PER_MIN", 0, 1, math.MaxInt32),
 			PeerTimeout:     time.Duration(env.number("PEER_TIMEOUT_MS", 0, 1, math.MaxInt32)) * time.Millisecond,

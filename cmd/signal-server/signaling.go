@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/roomlink/roomlink/server"
@@ -20,6 +21,10 @@ const (
 )
 
 func startSignaling(ctx context.Context, s *settings, line *ready) (func(context.Context) error, error) {
+	followTokens, err := openPrivate(ctx, s)
+	if err != nil {
+		return nil, err
+	}
 	handler, err := server.New(s.server)
 	if err != nil {
 		return nil, err
@@ -43,6 +48,11 @@ func startSignaling(ctx context.Context, s *settings, line *ready) (func(context
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	return func(ctx context.Context) error {
+		ctx, stop := context.WithCancel(ctx)
+		var following sync.WaitGroup
+		following.Go(func() { followTokens(ctx, handler) })
+		defer following.Wait()
+		defer stop()
 		return errors.Join(serveHTTP(ctx, web, listener), handler.Close())
 	}, nil
 }

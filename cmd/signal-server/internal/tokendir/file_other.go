@@ -1,0 +1,11 @@
+//go:build !unix
+
+package tokendir
+
+import "os"
+
+// keepOwner has nothing to do where a file takes its directory's permissions.
+func keepOwner(*os.File, string) error { return nil }
+
+// syncDir has nothing to do where a directory cannot be synced.
+func syncDir(string) error { return nil }
