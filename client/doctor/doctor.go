@@ -7,15 +7,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/client/internal/credential"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/wire"
 )
 
 const defaultPatience = 5 * time.Second
@@ -28,6 +31,7 @@ type exam struct {
 	config   client.Config
 	guard    netguard.Guard
 	patience time.Duration
+	door     *credential.Door
 }
 
 // Run examines config's Servers, ICE.Servers and Gossip, under its Network
@@ -45,7 +49,16 @@ func Run(ctx context.Context, config client.Config, patience time.Duration) (Rep
 	if config.Key == nil {
 		config.Key = identity.Generate()
 	}
-	e := exam{config, netguard.New(config.Network), cmp.Or(patience, defaultPatience)}
+	servers := make([]session.Server, len(config.Servers))
+	for i, text := range config.Servers {
+		servers[i], _ = session.ParseServer(text) // The client has accepted these, and the tokens.
+	}
+	keyring, _ := credential.NewKeyring(servers, config.Tokens, nil)
+	door := keyring.Door(credential.DoorConfig{
+		Ticket: func() (wire.Ticket, bool) { return wire.Ticket{}, false }, Changed: func() {},
+		Network: config.Network, Log: slog.New(slog.DiscardHandler),
+	})
+	e := exam{config, netguard.New(config.Network), cmp.Or(patience, defaultPatience), door}
 
 	var gossiping, asking sync.WaitGroup
 	var gossip []Check
@@ -53,8 +66,7 @@ func Run(ctx context.Context, config client.Config, patience time.Duration) (Rep
 		gossiping.Go(func() { gossip = []Check{e.checkGossip(ctx)} })
 	}
 	checks, offered := make([][]Check, len(config.Servers)), make([][]ice.Server, len(config.Servers))
-	for i, text := range config.Servers {
-		server, _ := session.ParseServer(text) // The client has accepted it.
+	for i, server := range servers {
 		asking.Go(func() { checks[i], offered[i] = e.checkServer(ctx, server) })
 	}
 	asking.Wait()

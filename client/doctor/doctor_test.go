@@ -22,11 +22,13 @@ import (
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/doctor"
+	"github.com/roomlink/roomlink/client/gossip"
 	"github.com/roomlink/roomlink/client/ice"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/client/turn"
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/simnet"
+	"github.com/roomlink/roomlink/network"
 	"github.com/roomlink/roomlink/roomtest"
 	"github.com/roomlink/roomlink/server"
 	"github.com/roomlink/roomlink/server/relay"
@@ -202,6 +204,20 @@ func TestGossipWithoutPeers(t *testing.T) {
 	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
 		examine(t, world.Machine(roomtest.MachineConfig{}), client.Config{Gossip: lonelyNode{}}, "nat=unknown gossip=failed")
 	})
+}
+
+func TestGossipWithAPeer(t *testing.T) {
+	confined := network.Config{Loopback: true}
+	bootstrap, err := gossip.New(gossip.Config{Carry: true, Listen: []string{"/ip4/127.0.0.1/tcp/0"}, Network: confined})
+	must(t, err)
+	defer bootstrap.Close()
+	node, err := gossip.New(gossip.Config{Bootstrap: bootstrap.ListenAddrs(), Network: confined})
+	must(t, err)
+	defer node.Close()
+	report, err := doctor.Run(t.Context(), client.Config{Gossip: node, Network: confined}, time.Minute)
+	if must(t, err); find(report, doctor.Gossip).Status != doctor.OK {
+		t.Errorf("%+v", report)
+	}
 }
 
 func TestErrorsOfTheCaller(t *testing.T) {

@@ -22,6 +22,7 @@ const (
 	// renewWithin is a week, by when an automatic renewal should have happened.
 	renewWithin     = 7 * 24 * time.Hour
 	rateLimitAdvice = "Wait a minute. If the server is behind a proxy, its operator should set TRUST_PROXY."
+	privateAdvice   = "Checking a private server takes a valid host token. Its guests need none to play."
 )
 
 // checkServer also returns the servers of the token, if there is one.
@@ -116,8 +117,10 @@ func checkClock(check Check, date string, now time.Time) Check {
 func (e exam) checkRegistration(ctx context.Context, server session.Server, check Check) Check {
 	ctx, cancel := context.WithTimeout(ctx, e.patience)
 	defer cancel()
-	socket, err := session.Dial(ctx, session.DialConfig{Server: server, Scope: session.NewRoomID().Scope(), Key: e.config.Key, Network: e.config.Network})
+	socket, err := e.door.Dial(ctx, session.DialConfig{Server: server, Scope: session.NewRoomID().Scope(), Key: e.config.Key, Network: e.config.Network}, true)
 	switch {
+	case aboutCredential(err):
+		return check.failed(err, privateAdvice)
 	case errors.Is(err, session.ErrRateLimited):
 		return check.failed(err, rateLimitAdvice)
 	case errors.Is(err, session.ErrClock):
@@ -129,11 +132,18 @@ func (e exam) checkRegistration(ctx context.Context, server session.Server, chec
 	return check.passed("registered in an empty room")
 }
 
+func aboutCredential(err error) bool {
+	return errors.Is(err, session.ErrTokenRequired) || errors.Is(err, session.ErrTokenRefused) || errors.Is(err, session.ErrTokenSuspended)
+}
+
 func (e exam) checkToken(ctx context.Context, server session.Server, check Check) (Check, turn.Token) {
 	ctx, cancel := context.WithTimeout(ctx, e.patience)
 	defer cancel()
-	token, err := turn.Fetch(ctx, turn.Config{Server: server, Key: e.config.Key, Network: e.config.Network})
+	send := func(request *http.Request) (*http.Response, error) { return e.door.Send(server, request) }
+	token, err := turn.Fetch(ctx, turn.Config{Server: server, Key: e.config.Key, Network: e.config.Network, Send: send})
 	switch {
+	case aboutCredential(err):
+		return check.unknown("not given without a valid host token"), token
 	case errors.Is(err, turn.ErrNotOffered):
 		return check.warned(err.Error(), "Some players will not connect without one. Run the server with --turn-listen, and have its proxy forward /turn-token."), token
 	case errors.Is(err, session.ErrRateLimited):
