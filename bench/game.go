@@ -48,8 +48,8 @@ func game(name string, burst int, withTransfer bool) scenario {
 	)
 	s := scenario{rows: []row{p50, p99, delivered, cpu}, baseline: stock, reps: 3}
 	if withTransfer {
-		p99.target = 2
-		s.rows, s.reps = []row{p50, p99, delivered, cpu, busyP99, busyDelivered, speed}, 1
+		p99.target, busyP99.target = 2, 2
+		s.rows, s.reps = []row{p50, p99, delivered, cpu, busyP99, busyDelivered, speed}, 3
 	}
 	s.run = func(t *trial) {
 		v := inWorld(t, roomtest.Config{RTT: rtt})

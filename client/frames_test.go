@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"bytes"
-	"context"
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
@@ -43,7 +42,7 @@ func TestLogsAndErrorsHoldNoSecret(t *testing.T) {
 		world.Gather(client.RoomConfig{MaxPlayers: 2}, host, guest)
 		text := host.Room.Invite()
 		for _, attempt := range []string{text, text[:len(text)-3], "123e4567-e89b-42d3-a456-426614174000"} {
-			_, err := playerWith(world, config).Join(context.Background(), attempt)
+			_, err := playerWith(world, config).Join(t.Context(), attempt)
 			logger.Info(fmt.Sprintf("%v %+v", err, err))
 		}
 		world.Servers[0].Stop()

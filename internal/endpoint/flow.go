@@ -47,6 +47,7 @@ type Flow struct {
 	doubtedAt     time.Time
 	doubled       int
 	loss          lossMeter
+	tails         tails
 	timer         *time.Timer
 	timerAt       time.Time // zero while the timer is stopped
 	deaf, closed  bool
@@ -184,6 +185,9 @@ func (f *Flow) write(to route, packet []byte) {
 	if !stun.IsMessage(packet) {
 		s.use(p, now) // Where pion sends data is its choice, whoever made it.
 		s.sent(now)
+		if f.tails.sent(packet, now) {
+			f.tickBy(now.Add(tailPatience(s.rtt)))
+		}
 		if twice = s.steering && f.doubled < doubledPackets; twice {
 			f.doubled++
 		}
@@ -235,6 +239,7 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 			f.tickBy(now)
 		}
 		f.loss.observe(packet)
+		f.tails.received(packet)
 	case !f.remote.signed(message):
 		return
 	case message.Type == stun.BindingSuccess && s.steering && p == s.current:
@@ -313,8 +318,16 @@ func (f *Flow) advance() {
 	for _, p := range paths {
 		f.probe(p, now)
 	}
-	if !next.IsZero() {
-		f.tickBy(next)
+	repeats, nextRepeat := f.tails.due(now, f.selector.rtt)
+	for _, packet := range repeats {
+		if current := f.selector.current; current != nil {
+			f.endpoint.send(current.route, packet)
+		}
+	}
+	for _, at := range []time.Time{next, nextRepeat} {
+		if !at.IsZero() {
+			f.tickBy(at)
+		}
 	}
 	if f.selector.interrupted != was {
 		f.notify()

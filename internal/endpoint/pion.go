@@ -133,6 +133,7 @@ func (q *packetQueue) push(data []byte, from netip.AddrPort) {
 		packet := packetPool.Get().(*queuedPacket)
 		packet.size, packet.from = copy(packet.data[:], data), from
 		q.packets.PushBack(packet)
+		q.packets.SetBaseCap(q.packets.Cap()) // Bursts repeat.
 	}
 	q.mu.Unlock()
 	select {

@@ -37,6 +37,8 @@ const (
 	minCongestionWindow = 4380
 	// staleAfter is when an unsent unreliable message is worth less than its successors.
 	staleAfter = 100 * time.Millisecond
+	// burstGap tells a lone message from one of a burst.
+	burstGap = 200 * time.Microsecond
 )
 
 // Sizes of blocks.
@@ -67,10 +69,11 @@ type lane struct {
 	data        *webrtc.DataChannel
 	stream      stream // nil until open
 	blocks      deque.Deque[*block]
-	queued      int    // bytes in blocks
-	outstanding int    // cost of the messages that the peer's game has not read
-	written     uint64 // bytes handed to SCTP
-	read        uint64 // bytes handed to the sink
+	busyAt      time.Time // when a message last found the queue empty
+	queued      int       // bytes in blocks
+	outstanding int       // cost of the messages that the peer's game has not read
+	written     uint64    // bytes handed to SCTP
+	read        uint64    // bytes handed to the sink
 
 	unread   atomic.Int64  // cost received and not yet credited
 	consumed atomic.Int64  // of which the game has read this much
@@ -86,7 +89,7 @@ type block struct {
 	since    time.Time // set on unreliable lanes
 }
 
-var blockPool = sync.Pool{New: func() any { return new(block) }}
+var blockPool = sync.Pool{New: func() any { return &block{data: make([]byte, 0, datagramBlock)} }}
 
 func (b *block) release() {
 	*b = block{data: b.data[:0]}
@@ -120,7 +123,7 @@ func (l *lane) push(message []byte, plain bool) {
 	} else {
 		b = l.newBlock()
 	}
-	if need := len(b.data) + size; need > cap(b.data) && need > datagramBlock {
+	if need := len(b.data) + size; need > cap(b.data) {
 		b.data = slices.Grow(b.data, max(limit, min(need, streamBlock))-len(b.data)) // In one step, since it is filling up.
 	}
 	l.queued += size

@@ -86,6 +86,7 @@ type Link struct {
 
 	lanes    []*lane // the control lane, then the table's
 	wake     chan struct{}
+	writing  sync.Mutex // keeps blocks in order between the queues and pion; taken before mu
 	control  chan []byte
 	sink     Sink // set before started is closed
 	started  chan struct{}

@@ -33,6 +33,9 @@ const (
 	// windowStep is what the congestion window gains in a round trip without loss.
 	// It still halves on each loss.
 	windowStep = 32 << 10
+	// leastWindow is two packets, as in QUIC, and a few updates. With one packet in
+	// flight, each would wait 200 ms for its acknowledgement.
+	leastWindow = 3000
 	// checksPerPair, at 200 ms each, lets a plain peer's relay arrive late.
 	checksPerPair = 50
 )
@@ -90,6 +93,7 @@ func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection,
 	settings.EnableSCTPZeroChecksum(true) // DTLS already protects every packet.
 	settings.SetSCTPMaxMessageSize(maxSCTPMessage)
 	settings.SetSCTPCwndCAStep(windowStep)
+	settings.SetSCTPMinCwnd(leastWindow)
 	settings.SetSCTPRTOMax(maxSCTPTimeout)
 	settings.DetachDataChannels()
 	settings.DisableCloseByDTLS(true) // The link closes it, on a goroutine that it owns.
@@ -161,7 +165,11 @@ func congestionWindow(pc *webrtc.PeerConnection) uint64 {
 	return uint64(pc.SCTP().Stats().CongestionWindow)
 }
 
-func onOpen(channel *webrtc.DataChannel, opened func(stream, error)) {
+// lacksRelay is false, since a relay that comes late joins the links that exist.
+func (*paths) lacksRelay() bool { return false }
+
+func (*paths) watchChannel(channel *webrtc.DataChannel, drained func(), opened func(stream, error)) {
+	channel.OnBufferedAmountLow(drained)
 	channel.OnOpen(func() { opened(channel.Detach()) })
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // Why a message was not queued.
@@ -16,23 +17,15 @@ var (
 
 // Send queues a copy of message on a channel of the table, without blocking.
 func (l *Link) Send(channel int, message []byte) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.queue(l.lanes[channel+1], message)
+	_, err := l.send(l.lanes[channel+1], message, false)
+	return err
 }
 
 // SendWait is Send, but waits for room instead of failing with ErrFull.
 func (l *Link) SendWait(ctx context.Context, channel int, message []byte) error {
 	for {
-		l.mu.Lock()
-		err := l.queue(l.lanes[channel+1], message)
-		full := errors.Is(err, ErrFull)
-		if full && l.space == nil {
-			l.space = make(chan struct{})
-		}
-		space := l.space
-		l.mu.Unlock()
-		if !full {
+		space, err := l.send(l.lanes[channel+1], message, true)
+		if space == nil {
 			return err
 		}
 		select {
@@ -42,6 +35,31 @@ func (l *Link) SendWait(ctx context.Context, channel int, message []byte) error 
 			return fmt.Errorf("%w (%w)", ErrFull, ctx.Err())
 		}
 	}
+}
+
+// send queues message and has it written. If the lane is full and the caller
+// will wait, it returns what to wait on.
+func (l *Link) send(lane *lane, message []byte, willWait bool) (space <-chan struct{}, err error) {
+	l.mu.Lock()
+	idle, lone := lane.blocks.Len() == 0, false
+	if err = l.queue(lane, message); err == nil && idle {
+		now := time.Now()
+		lone, lane.busyAt = lane.blocks.Len() == 1 && now.Sub(lane.busyAt) >= burstGap, now
+	} else if willWait && errors.Is(err, ErrFull) {
+		if l.space == nil {
+			l.space = make(chan struct{})
+		}
+		space = l.space
+	}
+	l.mu.Unlock()
+	// A lone message skips the wait for the writer. A burst gains more from it, by sharing blocks.
+	if lone && l.writing.TryLock() {
+		l.writeBlock(lane)
+		l.writing.Unlock()
+	} else if err == nil {
+		l.wakeWriter()
+	}
+	return space, err
 }
 
 func (l *Link) queue(lane *lane, message []byte) error {
@@ -57,7 +75,6 @@ func (l *Link) queue(lane *lane, message []byte) error {
 	if lane.outstanding > maxUnreliableQueue && lane.channel.Unreliable {
 		l.dropped += lane.shed()
 	}
-	l.wakeWriter()
 	return nil
 }
 
@@ -101,21 +118,31 @@ func (l *Link) writeLanes() {
 		case <-l.hangup:
 			return
 		}
+		l.writing.Lock()
 		for busy := true; busy; {
 			busy = false
 			for _, lane := range l.lanes {
-				if b := l.take(lane); b != nil {
-					_, err := lane.stream.Write(b.data)
-					b.release()
-					if busy = true; err != nil && !lane.channel.Unreliable {
-						l.broken()
-						return
-					}
-				}
+				busy = l.writeBlock(lane) || busy
 			}
 		}
 		saidGoodbye = saidGoodbye || l.finishLeaving()
+		l.writing.Unlock()
 	}
+}
+
+// writeBlock hands pion lane's next block, and reports whether it did. The
+// caller holds l.writing.
+func (l *Link) writeBlock(lane *lane) bool {
+	b := l.take(lane)
+	if b == nil {
+		return false
+	}
+	defer b.release()
+	_, err := lane.stream.Write(b.data)
+	if err != nil && !lane.channel.Unreliable {
+		l.broken()
+	}
+	return err == nil
 }
 
 // take returns lane's next block, if pion has room for it.
@@ -157,6 +184,12 @@ func (l *Link) finishLeaving() bool {
 		return !lane.channel.Unreliable && (lane.blocks.Len() > 0 || l.plain && lane.data != nil && lane.data.BufferedAmount() > 0)
 	}) {
 		return false
+	}
+	if data := l.lanes[1].data; l.plain && InBrowser && data != nil {
+		// A browser's buffered amount leaves out what is in flight. It closes a channel
+		// only once that has arrived, and the reader then ends the link.
+		_ = data.Close()
+		return true
 	}
 	if l.plain {
 		l.endLocked(Flushed, nil)
