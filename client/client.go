@@ -52,11 +52,12 @@ func New(config Config) (*Client, error) {
 	for _, channel := range config.Channels {
 		c.capabilities = append(c.capabilities, cmp.Or(channel.Capability, Capability(channel.Label)))
 	}
-	if err := c.loadTokens(); err != nil {
-		return nil, err
+	if c.keyring, err = credential.NewKeyring(c.servers, config.Tokens, config.RenewToken); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalidConfig, err)
 	}
 	c.digest = link.Digest(c.channels)
 	c.life, c.end = context.WithCancel(context.Background())
+	c.wakeWithPage()
 	return c, nil
 }
 
@@ -191,6 +192,7 @@ func (c *Client) enter(ctx context.Context, scope session.Scope, ticket invite.I
 
 // Wake says that the program is back in the foreground, or that the network has
 // changed. Every room checks its signaling, and seeks it anew if it is lost.
+// In a browser the client calls it by itself.
 func (c *Client) Wake() {
 	c.mu.Lock()
 	rooms := slices.Collect(maps.Values(c.rooms))

@@ -64,13 +64,13 @@ func TestSuspendedTokenIsRetriedEverMoreRarely(t *testing.T) {
 		closesBetween(t, time.Now(), 0, 31*time.Second, client.ErrTokenSuspended, host)
 		last := time.Now()
 		closesBetween(t, last, -time.Second, time.Second, client.ErrLeaseEnded, guest)
-		for tries, wait := range []time.Duration{60, 120, 240, 300, 300} {
+		for tries, wait := range []int{60, 120, 240, 300, 300} {
 			for log.count("cause=token-suspended") == tries {
 				time.Sleep(time.Second)
 				_, err := host.Host(t.Context(), client.RoomConfig{})
 				wantError(t, err, client.ErrTokenSuspended)
 			}
-			if late := time.Since(last) - wait*time.Second; late < -time.Second || late > 30*time.Second {
+			if late := time.Since(last) - time.Duration(wait)*time.Second; late < -time.Second || late > 30*time.Second {
 				t.Fatalf("retry %d is %v late", tries+1, late)
 			}
 			last = time.Now()
@@ -93,9 +93,9 @@ func TestUnavailableStoreLetsTheLeaseRunOut(t *testing.T) {
 		defer cancel()
 		joined := time.Now()
 		join := newPlayer(world).StartJoin(ctx, host.Room.Invite())
-		for tries, at := range []time.Duration{0, 2, 7, 17, 37} {
+		for tries, at := range []int{0, 2, 7, 17, 37} {
 			// Each try is one upgrade, which takes a few round trips.
-			time.Sleep(time.Until(joined.Add(at*time.Second + 900*time.Millisecond)))
+			time.Sleep(time.Until(joined.Add(time.Duration(at)*time.Second + 900*time.Millisecond)))
 			_, err := join.Result()
 			equal(t, "still trying", errors.Is(err, client.ErrPending), tries < 4)
 		}

@@ -2,9 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -23,30 +20,6 @@ var (
 	ErrStoreUnavailable = session.ErrStoreUnavailable
 	ErrLeaseEnded       = credential.ErrLeaseEnded
 )
-
-// loadTokens takes the tokens of the configuration, and those in its servers' URLs.
-func (c *Client) loadTokens() error {
-	c.keyring = credential.NewKeyring(c.config.RenewToken)
-	var failures []error
-	add := func(server session.Server, token string) session.Server {
-		server, inURL := server.SplitToken()
-		if err := errors.Join(c.keyring.Add(server, token), c.keyring.Add(server, inURL)); err != nil {
-			failures = append(failures, invalidConfig("token for %v: %v", server, err))
-		}
-		return server
-	}
-	for i, server := range c.servers {
-		c.servers[i] = add(server, "")
-	}
-	for _, text := range slices.Sorted(maps.Keys(c.config.Tokens)) {
-		server, err := session.ParseServer(text)
-		if err != nil {
-			return fmt.Errorf("a key of Tokens: %w", err)
-		}
-		add(server, c.config.Tokens[text])
-	}
-	return errors.Join(failures...)
-}
 
 // readInvite parses an invite or a room id, or looks up a short code.
 func (c *Client) readInvite(ctx context.Context, text string) (invite.Invite, error) {

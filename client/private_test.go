@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -78,7 +79,7 @@ func TestRoundTripsOfAuthentication(t *testing.T) {
 					start := time.Now()
 					invite := host.MustHost(c.room).Invite()
 					if hosting = time.Since(start).Round(time.Millisecond); c.byID {
-						invite = string(host.Room.ID())
+						invite = host.Room.ID()
 					}
 					time.Sleep(time.Second)
 					joining = joinToEcho(t, host, playerWith(world, client.Config{ICE: client.ICEConfig{RelayOnly: c.relayOnly}}), invite)
@@ -242,9 +243,9 @@ func TestProposedMatchThroughAPrivateRelay(t *testing.T) {
 func TestUnmanagedRoomOutlivesItsToken(t *testing.T) {
 	inWorld(t, privateWorld, func(t *testing.T, world *roomtest.World) {
 		s := world.Servers[0]
-		tokens, renewals := s.IssueToken(), 0
+		tokens, renewals := s.IssueToken(), new(atomic.Int32)
 		host := playerWith(world, client.Config{Tokens: tokens, RenewToken: func(context.Context, string, error) (string, error) {
-			if renewals++; renewals == 1 {
+			if renewals.Add(1) == 1 {
 				return "", errors.New("not logged in")
 			}
 			return s.IssueToken()[s.URL], nil
@@ -255,7 +256,7 @@ func TestUnmanagedRoomOutlivesItsToken(t *testing.T) {
 		wantError(t, host.Await(client.SignalingOffline).Err, client.ErrTokenRefused)
 		talk(t, host, member)
 		time.Sleep(3 * time.Minute)
-		equal(t, "renewals", renewals, 2)
+		equal(t, "renewals", renewals.Load(), 2)
 		admit(t, host, newPlayer(world), host.Room.Invite())
 	})
 }
@@ -271,4 +272,26 @@ func TestWrongTokensAreRefusedUnquoted(t *testing.T) {
 			t.Errorf("%v: %v", config.Tokens, err)
 		}
 	}
+}
+
+func TestHostLogsInAgainWithinOneCall(t *testing.T) {
+	inWorld(t, managedWorld, func(t *testing.T, world *roomtest.World) {
+		url, token, machine := world.Servers[0].URL, "last-months", world.Machine(roomtest.MachineConfig{})
+		logInAgain := func(_ context.Context, server string) (string, error) {
+			return world.Servers[0].IssueToken()[server], nil
+		}
+		host, err := client.New(client.Config{
+			Servers: []string{url},
+			Tokens:  map[string]string{url: token},
+			RenewToken: func(ctx context.Context, server string, _ error) (string, error) {
+				return logInAgain(ctx, server)
+			},
+			Network: machine.Network(),
+		})
+		must(t, err)
+		defer host.Close()
+		room, err := host.Host(t.Context(), client.RoomConfig{})
+		must(t, err)
+		newPlayer(world).MustJoin(room.Invite())
+	})
 }

@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	otherScope wire.Scope = "room:99999999-e89b-42d3-a456-426614174000"
-	testShort             = "12-K7QM-92XD"
-	ownerLogin            = "Bearer the-owner"
-	gameOrigin            = "https://game.test"
+	otherScope = wire.Scope("room:99999999-e89b-42d3-a456-426614174000")
+	testShort  = "12-K7QM-92XD"
+	ownerLogin = "Bearer the-owner"
+	gameOrigin = "https://game.test"
 )
 
 var testTicket = wire.Ticket{1}

@@ -19,7 +19,7 @@ const (
 // target is the room that a command is given.
 type target struct {
 	// Words is a list because a shell splits an invite that was wrapped.
-	Words      []string `arg:"" optional:"" name:"invite" help:"An invite, or the id of an open room ($ROOMLINK_INVITE)."`
+	Words      []string `arg:"" optional:"" name:"invite" help:"An invite, a short code, or the id of an open room ($ROOMLINK_INVITE)."`
 	InviteFile string   `help:"Read the invite from a file, which keeps it out of the process list." placeholder:"FILE"`
 }
 
@@ -45,6 +45,11 @@ func (t target) read() (text string, ticket invite.Invite, err error) {
 // locate is read, for a command that has to reach the room.
 func (t target) locate(o *options) (text string, ticket invite.Invite, err error) {
 	text, ticket, err = t.read()
+	if _, short := invite.ParseShort(text); short && len(o.Server) == 0 {
+		return text, ticket, usagef("a short code does not say which server knows it: add --server")
+	} else if short {
+		return text, ticket, nil
+	}
 	if err == nil && len(ticket.Servers)+len(ticket.Bootstrap) == 0 && !o.hasRoute() && !o.LAN {
 		err = usagef("a room id does not say where the room is: add --server or --bootstrap, or use the invite")
 	}

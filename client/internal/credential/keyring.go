@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -36,7 +38,7 @@ var suspensionWaits = []time.Duration{60 * time.Second, 120 * time.Second, 240 *
 type Renew func(ctx context.Context, server string, cause error) (string, error)
 
 // Keyring holds one player's credentials, for all of its rooms. It is safe for
-// concurrent use once its tokens have been added.
+// concurrent use.
 type Keyring struct {
 	renew    Renew
 	accounts map[string]*account // By origin.
@@ -48,14 +50,34 @@ type cookieKey struct {
 	scope  session.Scope
 }
 
-// NewKeyring returns an empty keyring. Renew may be nil.
-func NewKeyring(renew Renew) *Keyring {
+// NewKeyring takes tokens by their server's URL, and moves there those that
+// servers have in their queries. Renew may be nil.
+func NewKeyring(servers []session.Server, tokens map[string]string, renew Renew) (*Keyring, error) {
 	cookies, _ := lru.New[cookieKey, string](maxCookies) // It fails only for a size below 1.
-	return &Keyring{renew: renew, accounts: map[string]*account{}, cookies: cookies}
+	k := &Keyring{renew: renew, accounts: map[string]*account{}, cookies: cookies}
+	var failures []error
+	take := func(server session.Server, token string) session.Server {
+		server, inURL := server.SplitToken()
+		if err := cmp.Or(k.add(server, token), k.add(server, inURL)); err != nil {
+			failures = append(failures, fmt.Errorf("token for %v: %w", server, err))
+		}
+		return server
+	}
+	for i, server := range servers {
+		servers[i] = take(server, "")
+	}
+	for _, text := range slices.Sorted(maps.Keys(tokens)) {
+		server, err := session.ParseServer(text)
+		if err != nil {
+			return nil, fmt.Errorf("a key of Tokens: %w", err)
+		}
+		take(server, tokens[text])
+	}
+	return k, errors.Join(failures...)
 }
 
-// Add takes a token as a person pasted it. An empty one is none.
-func (k *Keyring) Add(server session.Server, token string) error {
+// add takes a token as a person pasted it. An empty one is none.
+func (k *Keyring) add(server session.Server, token string) error {
 	token, err := cleanToken(token)
 	if err != nil || token == "" {
 		return err
