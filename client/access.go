@@ -63,6 +63,9 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 		}
 		if config.Short {
 			access.Short = invite.NewShort(k.ticket.Room)
+			if len(k.servers) == 0 || len(r.Invite()) > wire.MaxShortInviteBytes {
+				return invalidConfig("a short code needs a server, and an invite of at most %d characters", wire.MaxShortInviteBytes)
+			}
 		}
 		if err := k.state.Mint(access); err != nil {
 			return invalidConfig("%v", err)
