@@ -143,6 +143,8 @@ func (k *core) tickPeer(p *peer, a *alarm) {
 		}
 	case a.due(p.repair.at):
 		k.attemptRepair(p)
+	case p.source == nil && p.link != nil && p.link.LacksRelay() && a.due(k.regatherAt(p)):
+		k.regather(p)
 	}
 }
 

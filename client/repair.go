@@ -11,6 +11,10 @@ import (
 // up the old path, which most interruptions would bring back by themselves.
 const restartAfter = 6 * time.Second
 
+// regatherAfter is how long a browser's link tries without a relay that came
+// late, since the restart that brings the relay in also starts the search anew.
+const regatherAfter = time.Second
+
 // repairNote says that a link has stopped answering. The reply shows that
 // signaling works both ways.
 type repairNote struct {
@@ -53,7 +57,7 @@ func (k *core) sendRepair(p *peer, n repairNote) error {
 
 func (k *core) onRepair(from PeerID, n repairNote) {
 	p := k.peers[from]
-	if p == nil || p.source == nil || p.link.ID() != n.Link {
+	if p == nil || p.link == nil || p.held != nil || p.link.ID() != n.Link {
 		return
 	}
 	for _, candidate := range n.Candidates {
@@ -68,6 +72,26 @@ func (k *core) onRepair(from PeerID, n repairNote) {
 	if n.Restart {
 		p.restartedAt = k.now
 	}
+}
+
+// regatherAt returns when to restart a link that lacks its relay.
+func (k *core) regatherAt(p *peer) time.Time {
+	switch {
+	case !p.restartedAt.IsZero():
+		return p.restartedAt.Add(regatherAfter)
+	case k.relays.snapshot.RelayOnly(): // It has nothing to try.
+		return k.now
+	}
+	return p.describedAt.Add(regatherAfter)
+}
+
+func (k *core) regather(p *peer) {
+	if p.link.Offerer() {
+		k.restart(p)
+		return
+	}
+	p.restartedAt = k.now
+	_ = k.sendRepair(p, repairNote{Restart: true})
 }
 
 // restart has the offerer restart ICE on the current snapshot.

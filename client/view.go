@@ -106,7 +106,7 @@ type Peer struct {
 	Interrupted bool
 	Path        Path
 	// RTT is the round-trip time, and Loss the recent fraction of the peer's
-	// packets that did not arrive. Both are zero in a browser.
+	// packets that did not arrive. Loss is zero in a browser.
 	RTT  time.Duration
 	Loss float64
 	// QueuedBytes were sent to the peer and have not reached its machine yet.

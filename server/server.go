@@ -38,6 +38,7 @@ type Server struct {
 
 	refusals    *rateLimit
 	redemptions *rateLimit
+	rehearsals  *rateLimit
 	codes       *directory
 	cookies     cookies // Zero on an open server.
 
@@ -64,6 +65,7 @@ func New(config Config) (*Server, error) {
 		connects:     newRateLimit(config.RateLimitPerMin),
 		refusals:     newRateLimit(config.RateLimitPerMin),
 		redemptions:  newRateLimit(config.RateLimitPerMin),
+		rehearsals:   newRateLimit(config.RateLimitPerMin),
 		codes:        newDirectory(),
 		tokens:       newTokenIssuer(config),
 		sockets:      map[*socket]struct{}{},
@@ -86,7 +88,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Date", s.config.Now().UTC().Format(http.TimeFormat))
 	switch r.URL.Path {
 	case "/ws":
-		s.upgrade(w, r)
+		if r.Method == http.MethodPost {
+			s.rehearse(w, r)
+		} else {
+			s.upgrade(w, r)
+		}
 	case wire.TURNRoom:
 		s.serveTURN(w, r)
 	case wire.RedeemPath:

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"runtime"
 	"slices"
 
 	"github.com/roomlink/roomlink/internal/wire"
@@ -67,15 +65,6 @@ func (a Access) Header() http.Header {
 		header.Set("Cookie", a.Cookie)
 	}
 	return header
-}
-
-// dialURL keeps the token out of the URL, which proxies log, except where a
-// WebSocket can have no headers.
-func (a Access) dialURL(target *url.URL) string {
-	if a.Token != "" && runtime.GOOS == "js" {
-		return target.String() + "&token=" + url.QueryEscape(a.Token)
-	}
-	return target.String()
 }
 
 // Refusal returns the error for a private server's refusal of a request that

@@ -86,12 +86,10 @@ func (w *WebSocket) upgrade(ctx context.Context, guard netguard.Guard, config Di
 	if err != nil {
 		return nil, 0, err
 	}
-	conn, response, err := websocket.Dial(ctx, w.access.dialURL(target), dialOptions(cmp.Or(w.access.Client, client), w.access.Header(), frames)) //nolint:bodyclose // Dial owns the body.
+	response, err := w.open(ctx, cmp.Or(w.access.Client, client), target, config, frames)
 	if err != nil {
 		return nil, 0, w.access.RequestError(response, err)
 	}
-	conn.SetReadLimit(wire.MaxFrameBytes)
-	w.conn = conn
 	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
 		skew = date.Sub(w.Now())
 	}

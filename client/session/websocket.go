@@ -31,6 +31,14 @@ const (
 	flushTimeout = 250 * time.Millisecond
 )
 
+// socket is a websocket.Conn, or a browser's WebSocket.
+type socket interface {
+	Read(context.Context) (websocket.MessageType, []byte, error)
+	Write(context.Context, websocket.MessageType, []byte) error
+	Ping(context.Context) error
+	CloseNow() error
+}
+
 // WebSocket is a Transport through one signaling server. Pings are answered
 // only while someone is in Receive, which a Session always is.
 type WebSocket struct {
@@ -39,7 +47,7 @@ type WebSocket struct {
 	stack       network.Stack
 	clockOffset time.Duration
 	access      Access
-	conn        *websocket.Conn
+	conn        socket
 	roster      atomic.Pointer[[]identity.PeerID] // replaced, never changed
 	announced   atomic.Bool                       // Receive has returned the first roster
 

@@ -85,8 +85,7 @@ func (l *Link) acceptLane(channel *webrtc.DataChannel) {
 func (l *Link) watchLane(lane *lane, channel *webrtc.DataChannel) {
 	lane.claimed.Store(true)
 	channel.SetBufferedAmountLowThreshold(maxInFlight / 2)
-	channel.OnBufferedAmountLow(l.wakeWriter)
-	onOpen(channel, func(stream stream, err error) {
+	l.paths.watchChannel(channel, l.wakeWriter, func(stream stream, err error) {
 		if err != nil {
 			l.end(Failed, err)
 			return

@@ -65,6 +65,12 @@ func (l *Link) Candidates() []string { return l.paths.candidates() }
 // Steered reports whether both sides move between paths without an ICE restart.
 func (l *Link) Steered() bool { return !InBrowser && l.remote.Hello != nil && l.remote.Hello.Steers }
 
+// LacksRelay reports whether the link has no path yet, and needs a restart to
+// use a relay that came after its description. Only a browser's does.
+func (l *Link) LacksRelay() bool {
+	return !l.awaiting && (l.offerer || !l.Plain()) && l.paths.lacksRelay()
+}
+
 // Gather looks for candidates on snapshot, and keeps it for the next restart.
 // Doubt says that the network may have changed.
 func (l *Link) Gather(snapshot ice.Snapshot, doubt bool) {

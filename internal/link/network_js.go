@@ -1,11 +1,12 @@
 package link
 
 import (
-	"io"
 	"slices"
+	"strings"
 	"sync"
+	"syscall/js"
 
-	"github.com/gammazero/deque"
+	"github.com/pion/stun/v4"
 	"github.com/pion/webrtc/v4"
 
 	"github.com/roomlink/roomlink/client/ice"
@@ -14,10 +15,6 @@ import (
 
 // InBrowser says that the browser runs ICE, rather than package endpoint.
 const InBrowser = true
-
-// maxUnreadBytes bounds a channel whose reader waits, since a page cannot push
-// back on SCTP.
-const maxUnreadBytes = 4 * Window
 
 // Network is what the links of one scope share, which in a browser is only the guard.
 type Network struct{ guard netguard.Guard }
@@ -38,32 +35,107 @@ func (*Network) RelayErr() error { return nil }
 func (*Network) Close() {}
 
 func (n *Network) connect(config Config, _ func()) (*webrtc.PeerConnection, *paths, error) {
-	pc, err := webrtc.NewPeerConnection(config.Snapshot.Configuration())
+	p := &paths{guard: n.guard, notify: config.Notify}
+	pc, err := webrtc.NewPeerConnection(p.configure(config.Snapshot))
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &paths{pc: pc, guard: n.guard}
-	pc.OnICECandidate(func(candidate *webrtc.ICECandidate) {
-		if candidate != nil {
-			p.mu.Lock()
-			p.gathered = append(p.gathered, candidate.ToJSON().Candidate)
-			p.mu.Unlock()
-			config.Notify()
-		}
-	})
+	p.pc = pc.JSValue()
+	p.listen(p.pc, "icecandidate", p.onCandidate)
+	p.watch()
 	return pc, p, nil
 }
 
-// paths is a link's side of ICE.
+// paths is a link's side of ICE. The browser calls its handlers from the event
+// loop, so neither they nor any holder of mu may wait for the browser.
 type paths struct {
-	pc       *webrtc.PeerConnection
-	guard    netguard.Guard
+	pc     js.Value
+	guard  netguard.Guard
+	notify func()
+
 	mu       sync.Mutex
+	releases []func()
+	closed   bool
+	ufrag    string
 	gathered []string
+	// configured says that the browser has been given a relay, and relayed that it
+	// had one when it last began to gather.
+	configured, relayed bool
+	health              health
 }
 
-func (*paths) gather(pc *webrtc.PeerConnection, snapshot ice.Snapshot, _ bool) {
-	_ = pc.SetConfiguration(snapshot.Configuration()) // The servers in use stay if this fails.
+// listen handles target's events until the link closes.
+func (p *paths) listen(target js.Value, event string, handle func(event js.Value)) {
+	handler := js.FuncOf(func(_ js.Value, args []js.Value) any {
+		handle(args[0])
+		return nil
+	})
+	target.Call("addEventListener", event, handler)
+	p.onClose(func() {
+		target.Call("removeEventListener", event, handler)
+		handler.Release()
+	})
+}
+
+func (p *paths) onClose(release func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.closed {
+		release()
+	} else {
+		p.releases = append(p.releases, release)
+	}
+}
+
+func (p *paths) close(pc *webrtc.PeerConnection) {
+	_ = pc.Close() // A browser's close cannot fail.
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, release := range p.releases {
+		release()
+	}
+	p.releases, p.closed = nil, true
+}
+
+// configure returns the snapshot's configuration, less the servers that the guard forbids.
+func (p *paths) configure(snapshot ice.Snapshot) webrtc.Configuration {
+	config := snapshot.Configuration()
+	config.ICEServers = slices.DeleteFunc(config.ICEServers, func(server webrtc.ICEServer) bool {
+		uri, err := stun.ParseURI(server.URLs[0])
+		return err != nil || p.guard.CheckHost(uri.Host, false) != nil
+	})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.configured = slices.ContainsFunc(config.ICEServers, func(server webrtc.ICEServer) bool { return server.Username != "" })
+	return config
+}
+
+// gather takes effect with the next local description.
+func (p *paths) gather(pc *webrtc.PeerConnection, snapshot ice.Snapshot, _ bool) {
+	_ = pc.SetConfiguration(p.configure(snapshot)) // The servers in use stay if this fails.
+}
+
+// lacksRelay reports whether a relay came too late for the gathering, and no
+// path has been found without it.
+func (p *paths) lacksRelay() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.configured && !p.relayed && !slices.Contains([]string{"connected", "completed"}, p.pc.Get("iceConnectionState").String())
+}
+
+func (p *paths) onCandidate(event js.Value) {
+	candidate := event.Get("candidate")
+	if candidate.IsNull() {
+		return
+	}
+	text, ufrag := candidate.Get("candidate").String(), candidate.Get("usernameFragment")
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// One from before a restart can still be on its way.
+	if strings.Contains(strings.ToLower(text), " udp ") && (!ufrag.Truthy() || ufrag.String() == p.ufrag) {
+		p.gathered = append(p.gathered, text)
+		p.notify()
+	}
 }
 
 func (p *paths) candidates() []string {
@@ -72,81 +144,19 @@ func (p *paths) candidates() []string {
 	return slices.Clone(p.gathered)
 }
 
-func (p *paths) setLocal(Description) {
+func (p *paths) setLocal(d Description) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.gathered = nil
+	if d.Ufrag != p.ufrag {
+		p.ufrag, p.gathered, p.relayed = d.Ufrag, nil, p.configured
+	}
 }
 
 func (*paths) setRemote(Description, bool) {}
 
-func (p *paths) admit(candidate string) bool {
-	_, _, ok := parseCandidate(p.guard, candidate)
-	return ok
-}
-
-func (p *paths) interrupted() bool {
-	state := p.pc.ConnectionState()
-	return state == webrtc.PeerConnectionStateDisconnected || state == webrtc.PeerConnectionStateFailed
-}
-
-func (p *paths) stats() Stats {
-	pair, err := p.pc.SCTP().Transport().ICETransport().GetSelectedCandidatePair()
-	return Stats{Relayed: err == nil && pair != nil &&
-		(pair.Local.Typ == webrtc.ICECandidateTypeRelay || pair.Remote.Typ == webrtc.ICECandidateTypeRelay)}
-}
-
-func (*paths) close(pc *webrtc.PeerConnection) { _ = pc.Close() }
-
-// congestionWindow is hidden from a page, whose buffered amount counts only what is unsent.
-func congestionWindow(*webrtc.PeerConnection) uint64 { return 0 }
-
-// browserStream gives a browser's channel the reads of a detached one.
-type browserStream struct {
-	channel  *webrtc.DataChannel
-	changed  *sync.Cond
-	messages deque.Deque[[]byte]
-	unread   int
-	closed   bool
-}
-
-func onOpen(channel *webrtc.DataChannel, opened func(stream, error)) {
-	s := &browserStream{channel: channel, changed: sync.NewCond(new(sync.Mutex))}
-	update := func(change func()) {
-		s.changed.L.Lock()
-		defer s.changed.L.Unlock()
-		change()
-		s.changed.Signal()
-	}
-	channel.OnMessage(func(message webrtc.DataChannelMessage) {
-		update(func() {
-			if s.closed = s.closed || s.unread > maxUnreadBytes; !s.closed {
-				s.messages.PushBack(message.Data)
-				s.unread += Cost(len(message.Data))
-			}
-		})
-	})
-	channel.OnClose(func() { update(func() { s.closed = true }) })
-	channel.OnOpen(func() { opened(s, nil) })
-}
-
-func (s *browserStream) Read(buffer []byte) (int, error) {
-	s.changed.L.Lock()
-	defer s.changed.L.Unlock()
-	for s.messages.Len() == 0 {
-		if s.closed {
-			return 0, io.EOF
-		}
-		s.changed.Wait()
-	}
-	if len(s.messages.Front()) > len(buffer) {
-		return 0, io.ErrShortBuffer
-	}
-	n := copy(buffer, s.messages.PopFront())
-	s.unread -= Cost(n)
-	return n, nil
-}
-
-func (s *browserStream) Write(message []byte) (int, error) {
-	return len(message), s.channel.Send(message)
+// admit takes no name but another browser's .local one, since the guard would
+// not see what it resolves to.
+func (p *paths) admit(text string) bool {
+	addr, _, ok := parseCandidate(p.guard, text)
+	return ok && (addr.IsValid() || !p.guard.Confined() && strings.HasSuffix(strings.Fields(text)[4], ".local"))
 }

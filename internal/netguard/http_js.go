@@ -15,24 +15,31 @@ import (
 // spellings such as 2130706433 or 0x7f.1.
 var endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0x[0-9a-f]*)$`)
 
-// HTTPClient returns a client for one request to target. A page sees no DNS
-// answers, so only a literal address is judged, and every name but localhost
-// counts as public.
-func (g Guard) HTTPClient(target *url.URL) (*http.Client, error) {
-	host := strings.ToLower(strings.TrimSuffix(target.Hostname(), "."))
+// CheckHost is Check for a host that the browser will resolve. A page sees no
+// DNS answers, so only a literal address is judged, and every name but
+// localhost counts as public.
+func (g Guard) CheckHost(host string, plaintext bool) error {
+	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
 		host = "127.0.0.1"
 	}
-	if addr, err := netip.ParseAddr(host); err == nil {
-		if err := g.Check(addr, isPlaintext(target)); err != nil {
-			return nil, err
-		}
-	} else if endsInNumber.MatchString(host) {
-		return nil, fmt.Errorf("%w: write %s as four decimal numbers", network.ErrForbidden, host)
-	} else if g.config.Loopback {
-		return nil, network.ErrForbidden
-	} else if isPlaintext(target) && !g.config.AllowPublicPlaintext {
-		return nil, network.ErrPlaintext
+	switch addr, err := netip.ParseAddr(host); {
+	case err == nil:
+		return g.Check(addr, plaintext)
+	case endsInNumber.MatchString(host):
+		return fmt.Errorf("%w: write %s as four decimal numbers", network.ErrForbidden, host)
+	case g.config.Loopback:
+		return network.ErrForbidden
+	case plaintext && !g.config.AllowPublicPlaintext:
+		return network.ErrPlaintext
+	}
+	return nil
+}
+
+// HTTPClient returns a client for one request to target.
+func (g Guard) HTTPClient(target *url.URL) (*http.Client, error) {
+	if err := g.CheckHost(target.Hostname(), isPlaintext(target)); err != nil {
+		return nil, err
 	}
 	return &http.Client{Transport: fetchWithoutRedirects{}}, nil
 }
