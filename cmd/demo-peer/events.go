@@ -19,6 +19,7 @@ type eventLine struct {
 	Invite  string           `json:"invite,omitzero"`
 	Peer    client.PeerID    `json:"peer,omitzero"`
 	Path    client.Path      `json:"path,omitzero"`
+	Role    string           `json:"role,omitzero"`
 	Channel client.Channel   `json:"channel,omitzero"`
 	Text    *string          `json:"text,omitzero"`
 	Cause   client.Cause     `json:"cause,omitzero"`
@@ -28,11 +29,11 @@ type eventLine struct {
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
-func (c *console) printHosting(room *client.Room, confined bool) {
+func (c *console) printHosting(room *client.Room, joinLine string, confined bool) {
 	word := room.Invite()
 	c.print(eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), Invite: word},
 		fmt.Sprintf("Hosting room %s as %s. Others join with:", room.ID(), room.Self().Short()),
-		"", "demo-peer join "+word, "")
+		"", joinLine+word, "")
 	if ticket, err := invite.Parse(word); err == nil && !confined && onlyLoopback(ticket) {
 		c.notef("this invite works on this machine only: to reach others, give --server or --bootstrap with an address that they can dial")
 	}
@@ -52,8 +53,26 @@ func onlyLoopback(ticket invite.Invite) bool {
 }
 
 func (c *console) printJoined(room *client.Room, took time.Duration) {
-	c.print(eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), JoinMs: milliseconds(took)},
-		fmt.Sprintf("Joined room %s as %s in %.1f ms.", room.ID(), room.Self().Short(), milliseconds(took)))
+	line := eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), JoinMs: milliseconds(took)}
+	text := []string{fmt.Sprintf("Joined room %s as %s in %.1f ms.", room.ID(), room.Self().Short(), milliseconds(took))}
+	for _, member := range room.Members() {
+		if member.ID == room.Self() && member.Guest {
+			line.Role = role(member)
+			text = append(text, "You are a "+line.Role+": you hear only the host, and chat only with its permission.")
+		}
+	}
+	c.print(line, text...)
+}
+
+// role is empty for a full member.
+func role(member client.Member) string {
+	switch {
+	case !member.Guest:
+		return ""
+	case member.Seat == client.NoSeat:
+		return "spectator"
+	}
+	return "guest"
 }
 
 // printEvent starts a player's text with "<", and everything else with "*", so
@@ -74,6 +93,17 @@ func (c *console) printEvent(room *client.Room, event client.Event) {
 		peer, _ := room.Peer(event.Peer)
 		line.Path = cmp.Or(peer.Path, "unknown") // The peer may have left already.
 		text = fmt.Sprintf("%s joined (%s)", who, line.Path)
+		if line.Role = role(peer.Member); line.Role != "" {
+			text += " as a " + line.Role
+		}
+	case client.ChannelOpened, client.ChannelClosed:
+		if line.Channel = event.Channel; event.Channel != client.Reliable {
+			c.print(line)
+			return
+		}
+		if text = "you may chat now"; event.Kind == client.ChannelClosed {
+			text = "you may no longer chat, and your last lines may have been discarded"
+		}
 	case client.PeerLeft:
 		if event.Cause == client.SelfLeft {
 			c.print(line)

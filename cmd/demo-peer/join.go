@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/internal/invite"
@@ -14,12 +17,13 @@ type joinCommand struct {
 }
 
 func (*joinCommand) Help() string {
-	return `Each line of standard input goes to every player.
+	return `Each line of standard input goes to every player. A guest's go to the host alone, whose permission it asks for when it needs it.
 
 Example:
 
 	demo-peer join rl1...
 	echo hello | demo-peer join --invite-file invite.txt --for 2s
+	demo-peer join 3F-K7QM-92XD --server wss://signal.example.com
 	demo-peer join --quick --lan`
 }
 
@@ -51,5 +55,12 @@ func (c *joinCommand) Run(ctx context.Context, o *options, out *console) error {
 			return player.QuickMatch(ctx)
 		}
 	}
-	return c.play(ctx, o, out, visit{enter: enter})
+	err = c.play(ctx, o, out, visit{verb: "join", enter: enter, arrive: func(room *client.Room, took time.Duration) error {
+		out.printJoined(room, took)
+		return nil
+	}})
+	if errors.Is(err, client.ErrHostSilent) && o.Timeout < approvalWait {
+		return fmt.Errorf("%w\nif the host approves each joiner, give it time with --timeout %v", err, approvalWait)
+	}
+	return err
 }

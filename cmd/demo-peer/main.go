@@ -134,8 +134,8 @@ func exitStatus(err error) int {
 	return exitFailed
 }
 
-var secrets = regexp.MustCompile(`(?i)(rl1|rl[to]_)[a-z2-7]{16,}|(turns?:)\S+@`)
+var secrets = regexp.MustCompile(`(?i)(rl1|rl[to]_)[a-z2-7]{16,}|(turns?:)\S+@|\b([0-9a-f]{2}-)[0-9a-z]{4}-[0-9a-z]{4}\b`)
 
-// redact hides an invite, a token or a TURN password that was typed in the wrong place,
-// where the parser or the file system quotes it.
-func redact(text string) string { return secrets.ReplaceAllString(text, "$1$2…") }
+// redact hides an invite, a short code, a token or a TURN password that was typed in the
+// wrong place, where the parser or the file system quotes it.
+func redact(text string) string { return secrets.ReplaceAllString(text, "$1$2$3…") }

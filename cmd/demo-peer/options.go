@@ -120,18 +120,22 @@ func (o *options) clientConfig(log *slog.Logger) (config client.Config, err erro
 	return config, nil
 }
 
-// newClient makes a player on stack, or on the system's if that is nil. It has a
-// gossip node if the flags ask for one, or if ticket leads through gossip.
+// newClient makes a player on stack, or on the system's if that is nil.
 func (o *options) newClient(ticket invite.Invite, stack network.Stack, log *slog.Logger) (player *client.Client, release func(), err error) {
 	config, err := o.clientConfig(log)
 	if err != nil {
 		return nil, nil, err
 	}
 	config.Network.Stack = stack
+	return o.startClient(config, ticket)
+}
+
+// startClient adds a gossip node if the flags ask for one, or if ticket leads through gossip.
+func (o *options) startClient(config client.Config, ticket invite.Invite) (player *client.Client, release func(), err error) {
 	closeNode := func() {}
 	if o.wantsGossip() || len(ticket.Bootstrap) > 0 {
 		node, err := gossip.New(gossip.Config{
-			Key: config.Key, Bootstrap: o.Bootstrap, LAN: o.LAN, Root: paste.Trim(o.GossipRoot), Network: o.network(), Logger: log,
+			Key: config.Key, Bootstrap: o.Bootstrap, LAN: o.LAN, Root: paste.Trim(o.GossipRoot), Network: o.network(), Logger: config.Logger,
 		})
 		if err != nil {
 			return nil, nil, err

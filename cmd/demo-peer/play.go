@@ -12,6 +12,7 @@ import (
 
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/cmd/demo-peer/internal/chat"
+	"github.com/roomlink/roomlink/cmd/demo-peer/internal/desk"
 	"github.com/roomlink/roomlink/cmd/demo-peer/internal/live"
 )
 
@@ -23,8 +24,13 @@ type chatFlags struct {
 
 // visit is one stay in a room.
 type visit struct {
-	hosting bool
-	enter   entrance
+	enter entrance
+	// verb is "host" or "join".
+	verb string
+	// arrive announces the room, which took that long to enter.
+	arrive func(room *client.Room, took time.Duration) error
+	// desk, if set, takes the commands in the input.
+	desk *desk.Desk
 }
 
 // An entrance hosts or joins a room, and shows watch the attempt if it can.
@@ -44,6 +50,7 @@ type screen interface {
 	io.Reader
 	ShowAttempt(*client.Pending)
 	ShowRoom(*client.Room)
+	ShowPrompts(func() []string)
 	// Absorb reports whether the screen shows an event by itself, without a line.
 	Absorb(client.Event) bool
 }
@@ -53,15 +60,18 @@ type pipe struct{ io.Reader }
 
 func (pipe) ShowAttempt(*client.Pending) {}
 func (pipe) ShowRoom(*client.Room)       {}
+func (pipe) ShowPrompts(func() []string) {}
 func (pipe) Absorb(client.Event) bool    { return false }
 
-func onTerminal() bool {
-	return term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb"
+// live reports whether the visit gets the live view.
+func (f chatFlags) live(o *options) bool {
+	return !f.Plain && !o.JSON &&
+		term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 // play enters a room and chats there, until ctx ends or the time is up.
 func (f chatFlags) play(ctx context.Context, o *options, out *console, v visit) error {
-	if f.Plain || o.JSON || !onTerminal() {
+	if !f.live(o) {
 		return f.stay(ctx, o, out, v, pipe{os.Stdin})
 	}
 	ctx, quit := context.WithCancel(ctx)
@@ -82,19 +92,20 @@ func (f chatFlags) stay(ctx context.Context, o *options, out *console, v visit, 
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return errors.New("interrupted while connecting")
-	case err != nil && v.hosting:
-		return fmt.Errorf("cannot host: %w", err)
 	case err != nil:
-		return fmt.Errorf("cannot join: %w", err)
+		return fmt.Errorf("cannot %s: %w", v.verb, err)
 	}
 	shown.ShowRoom(room)
-	if v.hosting {
-		out.printHosting(room, o.Loopback)
-	} else {
-		out.printJoined(room, time.Since(began))
+	if err := v.arrive(room, time.Since(began)); err != nil {
+		return err
+	}
+	var command func(string)
+	if v.desk != nil {
+		command = v.desk.Do
+		shown.ShowPrompts(v.desk.Prompts)
 	}
 	return chat.Run(ctx, room, chat.Config{
-		Input: shown, Echo: f.Echo, For: o.For, Patience: o.Timeout, Notef: out.notef,
+		Input: shown, Command: command, Echo: f.Echo, For: o.For, Patience: o.Timeout, Notef: out.notef,
 		Show: func(event client.Event) error {
 			if !shown.Absorb(event) {
 				out.printEvent(room, event)

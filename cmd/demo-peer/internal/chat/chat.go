@@ -19,6 +19,9 @@ type Config struct {
 	// Input's lines go reliably to every peer, and wait while there is none. Its
 	// end does not end the conversation. A Read that blocks may outlast Run.
 	Input io.Reader
+	// Command, if set, gets the lines that start with a slash, without it, and ahead
+	// of lines that are waiting. Two slashes send one.
+	Command func(string)
 	// Show gets each event in order, those that come while leaving included. An
 	// error ends the conversation.
 	Show func(client.Event) error
@@ -39,12 +42,14 @@ type conversation struct {
 	arrived chan struct{}
 	// deaf holds the peers that get no more echoes, because they missed one.
 	deaf map[client.PeerID]bool
+	// refusedAt is when the host last said no to this guest.
+	refusedAt time.Time
 }
 
 // Run converses until ctx ends, the time is up or the room closes, and then
 // leaves the room.
 func Run(ctx context.Context, room *client.Room, config Config) error {
-	c := &conversation{config, room, make(chan struct{}, 1), map[client.PeerID]bool{}}
+	c := &conversation{Config: config, room: room, arrived: make(chan struct{}, 1), deaf: map[client.PeerID]bool{}}
 	talking, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if c.For > 0 {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,13 +72,61 @@ func TestInputWaitsForAPeerAndForItsQueue(t *testing.T) {
 	})
 }
 
+func readAll(t *testing.T, text string, command func(string)) (lines [][]byte) {
+	in := newInput()
+	go func() {
+		defer close(in.lines)
+		if err := in.read(t.Context(), strings.NewReader(text), command); err != nil {
+			t.Error(err)
+		}
+	}()
+	for line := range in.lines {
+		in.space.Release(int64(len(line)))
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func TestRestOfALongLineIsNoCommand(t *testing.T) {
+	var commands []string
+	lines := readAll(t, strings.Repeat("x", client.MaxReliableBytes)+"/yes 1\n/no 1\n", func(text string) { commands = append(commands, text) })
+	if len(lines) != 2 || string(lines[1]) != "/yes 1" || len(commands) != 1 || commands[0] != "no 1" {
+		t.Errorf("%d lines, and the commands %q", len(lines), commands)
+	}
+}
+
+func TestRefusedGuestAsksAgainLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var asked atomic.Int32
+		world := roomtest.New(t, roomtest.Config{RTT: 50 * time.Millisecond})
+		host := world.Player(roomtest.PlayerConfig{Client: client.Config{
+			Ask: func(context.Context, client.PeerID, client.Capability) bool { return asked.Add(1) > 1 },
+		}})
+		code, err := host.MustHost(client.RoomConfig{}).MintCode(client.CodeConfig{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		input, keyboard := io.Pipe()
+		defer keyboard.Close()
+		stop := converse(t, world.Player(roomtest.PlayerConfig{}).MustJoin(code.Invite), Config{Input: input})
+		fmt.Fprint(keyboard, "one\ntwo\n")
+		time.Sleep(askAgainAfter + time.Second)
+		fmt.Fprint(keyboard, "three\nfour\n")
+		wantLines(t, host, "three", "four")
+		notes := strings.Join(stop(), "\n")
+		if asked.Load() != 2 || strings.Count(notes, "not sent") != 2 || !strings.Contains(notes, `"one"`) || !strings.Contains(notes, `"two"`) {
+			t.Errorf("asked %d times, with the notes:\n%s", asked.Load(), notes)
+		}
+	})
+}
+
 func TestLineBeyondTheLimitComesInWholeCharacters(t *testing.T) {
 	long := strings.Repeat("世", client.MaxReliableBytes/3+10)
-	lines := make(chan []byte, 4)
-	if err := readLines(t.Context(), strings.NewReader(long+"\r\nnext"), lines); err != nil || len(lines) != 3 {
-		t.Fatalf("%d lines: %v", len(lines), err)
+	lines := readAll(t, long+"\r\nnext", nil)
+	if len(lines) != 3 {
+		t.Fatalf("%d lines", len(lines))
 	}
-	head, tail, next := <-lines, <-lines, <-lines
+	head, tail, next := lines[0], lines[1], lines[2]
 	if string(head)+string(tail) != long || !utf8.Valid(head) || len(head) > client.MaxReliableBytes || string(next) != "next" {
 		t.Errorf("parts have %d and %d bytes, then comes %.40q", len(head), len(tail), next)
 	}

@@ -1,14 +1,10 @@
 package chat
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"time"
-	"unicode/utf8"
 
 	"github.com/roomlink/roomlink/client"
 )
@@ -17,29 +13,35 @@ import (
 // members, which follow the link to the host. In a star they never come.
 const meshPatience = 2 * time.Second
 
+// askAgainAfter spares a host who has said no one question for each line that waits.
+const askAgainAfter = 5 * time.Second
+
 const unsent = "leaving with input that was not sent to everyone: %v"
 
 // speak sends the input's lines, until it or ctx ends.
 func (c *conversation) speak(ctx context.Context) error {
-	lines := make(chan []byte, 1)
+	in := newInput()
 	var readErr error
 	go func() {
-		defer close(lines)
-		readErr = readLines(ctx, c.Input, lines)
+		defer close(in.lines)
+		readErr = in.read(ctx, c.Input, c.Command)
 	}()
 	c.awaitMesh(ctx)
 	for {
 		select {
 		case <-ctx.Done():
-			if len(lines) > 0 {
+			if len(in.lines) > 0 {
 				c.Notef(unsent, "there was no time")
 			}
 			return nil
-		case line, more := <-lines:
+		case line, more := <-in.lines:
 			if !more {
 				return readErr
 			}
-			if err := c.broadcast(ctx, line); err != nil {
+			in.space.Release(int64(len(line)))
+			if err := c.broadcast(ctx, line); errors.Is(err, client.ErrNotPermitted) {
+				c.Notef("not sent, because the host does not allow it: %.60q", line)
+			} else if err != nil {
 				if ctx.Err() == nil {
 					return err
 				}
@@ -50,44 +52,7 @@ func (c *conversation) speak(ctx context.Context) error {
 	}
 }
 
-// readLines yields lines without their endings. One that no message can hold comes in parts.
-func readLines(ctx context.Context, input io.Reader, lines chan<- []byte) error {
-	const longest = client.MaxReliableBytes + len("\r\n")
-	scanner := bufio.NewScanner(input)
-	scanner.Buffer(nil, longest)
-	scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		advance, line, err := bufio.ScanLines(data, atEOF)
-		if advance == 0 && len(data) == longest {
-			advance = characterStart(data, client.MaxReliableBytes)
-			line = data[:advance]
-		}
-		return advance, line, err
-	})
-	for scanner.Scan() {
-		select {
-		case lines <- bytes.Clone(scanner.Bytes()):
-		case <-ctx.Done():
-			return nil
-		}
-	}
-	if err := scanner.Err(); err != nil {
-		return fmt.Errorf("reading input: %w", err)
-	}
-	return nil
-}
-
-// characterStart moves index back to where a UTF-8 character starts, if one is near.
-func characterStart(text []byte, index int) int {
-	for i := index; i > max(0, index-utf8.UTFMax); i-- {
-		if utf8.RuneStart(text[i]) {
-			return i
-		}
-	}
-	return index
-}
-
-// awaitMesh waits until every member is linked. The roster may still be on its
-// way, but seats are given lowest first, so this player's says how many came before.
+// awaitMesh waits until every link that this player will have is up.
 func (c *conversation) awaitMesh(ctx context.Context) {
 	patience := meshPatience
 	if c.For > 0 {
@@ -95,9 +60,26 @@ func (c *conversation) awaitMesh(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for len(c.room.Peers()) < max(len(c.room.Members())-1, c.room.Seat()) && c.awaitPeer(ctx) {
+	for len(c.room.Peers()) < c.linksExpected() && c.awaitPeer(ctx) {
 		continue
 	}
+}
+
+// linksExpected leaves out guests, who link to the host alone. The roster may still be on
+// its way, but seats are given lowest first, so this player's says how many came before.
+func (c *conversation) linksExpected() int {
+	members, before := 0, c.room.Seat()
+	for _, member := range c.room.Members() {
+		switch {
+		case !member.Guest:
+			members++
+		case member.ID == c.room.Self():
+			return 1
+		case member.Seat != client.NoSeat && member.Seat < c.room.Seat():
+			before--
+		}
+	}
+	return max(members-1, before)
 }
 
 func (c *conversation) awaitPeer(ctx context.Context) bool {
@@ -115,6 +97,11 @@ func (c *conversation) broadcast(ctx context.Context, line []byte) error {
 		queued := false
 		for _, peer := range c.room.Peers() {
 			err := c.send(ctx, peer.ID, line)
+			if errors.Is(err, client.ErrNotPermitted) {
+				if err = c.askToChat(ctx); err == nil {
+					err = c.send(ctx, peer.ID, line)
+				}
+			}
 			if err != nil && !gone(err) {
 				return fmt.Errorf("%s did not take it: %w", peer.ID.Short(), err)
 			}
@@ -127,6 +114,19 @@ func (c *conversation) broadcast(ctx context.Context, line []byte) error {
 			return errors.New("nobody was there")
 		}
 	}
+}
+
+// askToChat waits for the host's word on a guest.
+func (c *conversation) askToChat(ctx context.Context) error {
+	if time.Since(c.refusedAt) < askAgainAfter {
+		return client.ErrNotPermitted
+	}
+	c.Notef("asking the host for permission to chat")
+	err := c.room.Permit(ctx, c.room.Self(), client.Play)
+	if errors.Is(err, client.ErrNotPermitted) {
+		c.refusedAt = time.Now()
+	}
+	return err
 }
 
 // send halves a line until the peer can take it, since a plain peer has a limit of its own.

@@ -52,6 +52,9 @@ func (v *View) ShowAttempt(attempt *client.Pending) { v.program.Send(attempt) }
 // ShowRoom shows the room from now on.
 func (v *View) ShowRoom(room *client.Room) { v.program.Send(room) }
 
+// ShowPrompts offers commands, and keeps in view the questions that prompts returns.
+func (v *View) ShowPrompts(prompts func() []string) { v.program.Send(promptsMsg(prompts)) }
+
 // Absorb notes an event, and reports whether it needs no line. That holds for a
 // game's state updates, which would drown the chat and are counted instead.
 func (v *View) Absorb(event client.Event) bool {

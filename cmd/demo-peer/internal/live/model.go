@@ -20,6 +20,7 @@ const (
 
 type (
 	refreshMsg time.Time
+	promptsMsg func() []string
 	closeMsg   struct{}
 )
 
@@ -32,6 +33,7 @@ type model struct {
 	closed    bool
 	attempt   *client.Pending
 	room      *client.Room
+	waiting   promptsMsg
 	began     time.Time
 	sampledAt time.Time
 }
@@ -62,6 +64,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case *client.Room:
 		m.room = msg
 		m.refresh(time.Now())
+	case promptsMsg:
+		m.waiting, m.input.Placeholder = msg, "Type a message, or /help. Ctrl-C leaves."
 	case client.Event:
 		m.note(msg)
 	case refreshMsg:
@@ -95,6 +99,9 @@ func (m *model) refresh(now time.Time) {
 		return
 	}
 	m.roomID, m.self, m.host, m.peers = m.room.ID(), m.room.Self(), m.room.Host(), m.room.Peers()
+	if m.waiting != nil {
+		m.prompts = m.waiting()
+	}
 	if now.Sub(m.sampledAt) < sampleEvery {
 		return
 	}

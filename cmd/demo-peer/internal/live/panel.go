@@ -33,6 +33,7 @@ type panel struct {
 	self, host client.PeerID
 	offline    bool
 	updates    int
+	prompts    []string
 	peers      []client.Peer
 	// history holds each peer's recent round trips. Zero is no answer.
 	history map[client.PeerID][]time.Duration
@@ -94,6 +95,9 @@ func (p panel) inRoom() (title string, rows []string) {
 	if p.updates > 0 {
 		parts = append(parts, fmt.Sprintf("%d updates", p.updates))
 	}
+	for _, prompt := range p.prompts {
+		rows = append(rows, poor.Render("? "+paste.Printable(prompt)))
+	}
 	for _, peer := range p.peers {
 		rows = append(rows, p.peerRow(peer))
 	}
@@ -107,6 +111,8 @@ func (p panel) peerRow(peer client.Peer) string {
 	role, path := "", good.Render(fmt.Sprintf("%-6s", peer.Path))
 	if peer.ID == p.host {
 		role = "host"
+	} else if peer.Guest {
+		role = "guest"
 	}
 	if peer.Path == client.Relay {
 		path = poor.Render(fmt.Sprintf("%-6s", peer.Path))
@@ -115,7 +121,7 @@ func (p panel) peerRow(peer client.Peer) string {
 	if peer.Interrupted {
 		figures = poor.Render(fmt.Sprintf("%*s", len(figures), "not answering"))
 	}
-	row := fmt.Sprintf("%s %-4s  %s %s  ", bold.Render(peer.ID.Short()), role, path, figures)
+	row := fmt.Sprintf("%s %-5s %s %s  ", bold.Render(peer.ID.Short()), role, path, figures)
 	return row + plot.Render(graph(last(p.history[peer.ID], p.width-lipgloss.Width(row)-4)))
 }
 
