@@ -157,6 +157,7 @@ linters:
           deny: *upward
           allow:
             - github.com/roomlink/roomlink/server
+            - github.com/roomlink/roomlink/internal/setting
             - github.com/roomlink/roomlink/internal/invite
             - github.com/roomlink/roomlink/internal/pionlog
             - github.com/roomlink/roomlink/internal/portrange

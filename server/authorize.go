@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
@@ -131,30 +132,15 @@ func (s *Server) originAllowed(r *http.Request) bool {
 }
 
 // preflight sets the headers of a POST endpoint, and reports whether it has
-// answered the request. Refusals carry them too, or a page could not tell those
-// from a network failure.
+// answered the request.
 func preflight(w http.ResponseWriter, r *http.Request, withCookies bool) (answered bool) {
-	header := w.Header()
-	header.Set("Access-Control-Allow-Origin", "*")
-	header.Set("Access-Control-Expose-Headers", "Date, Retry-After")
-	header.Set("Cache-Control", "no-store")
-	if origin := r.Header.Get("Origin"); withCookies && origin != "" {
-		header.Set("Access-Control-Allow-Origin", origin)
-		header.Set("Access-Control-Allow-Credentials", "true")
-		header.Set("Vary", "Origin")
+	var origin string
+	if withCookies {
+		origin = r.Header.Get("Origin")
 	}
-	switch r.Method {
-	case http.MethodPost:
-		return false
-	case http.MethodOptions:
-		header.Set("Access-Control-Allow-Methods", http.MethodPost)
-		header.Set("Access-Control-Allow-Headers", "Authorization, Content-Type")
-		header.Set("Access-Control-Max-Age", "86400")
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		w.WriteHeader(http.StatusNotFound)
-	}
-	return true
+	answer := front.Preflight(r.Method, origin)
+	writeAnswer(w, answer)
+	return answer.Status != 0
 }
 
 func refuse(w http.ResponseWriter, cause wire.Code) {

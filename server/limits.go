@@ -4,13 +4,13 @@ import (
 	"log/slog"
 	"net/http"
 	"net/netip"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
@@ -34,30 +34,17 @@ func (s *Server) caller(r *http.Request) caller {
 	return caller{address: clientAddress(r, s.config.TrustProxy)}
 }
 
-// clientAddress returns an IPv4 address, or an IPv6 /64, since one subscriber
-// holds a whole /64. Clients with no IP address, as on a Unix socket, share the
-// zero prefix.
+// clientAddress returns what limits count the request by.
 func clientAddress(r *http.Request, trustProxy bool) netip.Prefix {
-	addr := parseHost(r.RemoteAddr)
+	addr := front.ParseHost(r.RemoteAddr)
 	if lines := r.Header.Values("X-Forwarded-For"); trustProxy && len(lines) > 0 {
 		// The proxy wrote the last entry. The client wrote any before it.
 		line := lines[len(lines)-1]
-		if forwarded := parseHost(line[strings.LastIndexByte(line, ',')+1:]); forwarded.IsValid() {
+		if forwarded := front.ParseHost(line[strings.LastIndexByte(line, ',')+1:]); forwarded.IsValid() {
 			addr = forwarded
 		}
 	}
-	prefix, _ := addr.Prefix(min(addr.BitLen(), 64)) // The length always fits.
-	return prefix
-}
-
-// parseHost reads an IP address with or without a port.
-func parseHost(text string) netip.Addr {
-	text = strings.TrimSpace(text)
-	if withPort, err := netip.ParseAddrPort(text); err == nil {
-		return withPort.Addr().Unmap()
-	}
-	addr, _ := netip.ParseAddr(strings.Trim(text, "[]"))
-	return addr.Unmap()
+	return front.Subscriber(addr)
 }
 
 // rateLimit counts requests by address. When its table is full it forgets the
@@ -112,8 +99,7 @@ func (l *rateLimit) knows(from caller) bool {
 
 // refuseFor answers with the first whole second after wait as Retry-After.
 func refuseFor(w http.ResponseWriter, status int, wait time.Duration) {
-	w.Header().Set("Retry-After", strconv.Itoa(int(wait/time.Second)+1))
-	w.WriteHeader(status)
+	writeAnswer(w, front.Later(status, wait))
 }
 
 // places bounds a table that all addresses share. Anyone may take from the

@@ -9,21 +9,14 @@ import (
 
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/wire"
-	"github.com/roomlink/roomlink/server/internal/turnauth"
+	"github.com/roomlink/roomlink/server/internal/front"
 )
 
-const (
-	tokenTTL    = 300 * time.Second
-	bodyTimeout = 10 * time.Second
-	// At the default rate limit, filling this takes over a thousand addresses.
-	maxTokenNonces = 1 << 17
-)
+const bodyTimeout = 10 * time.Second
 
 // tokenIssuer serves /turn-token, with a rate limit and nonces of its own.
 type tokenIssuer struct {
-	secret   string
-	urls     []string
-	now      func() time.Time
+	front.Issuer
 	requests *rateLimit
 
 	mu     sync.Mutex
@@ -32,11 +25,9 @@ type tokenIssuer struct {
 
 func newTokenIssuer(config Config) *tokenIssuer {
 	return &tokenIssuer{
-		secret:   config.TURNSecret,
-		urls:     config.TURNURLs,
-		now:      config.Now,
+		Issuer:   front.Issuer{Secret: config.TURNSecret, URLs: config.TURNURLs},
 		requests: newRateLimit(config.RateLimitPerMin),
-		nonces:   wire.NewNonceTable(maxTokenNonces),
+		nonces:   wire.NewNonceTable(front.MaxTokenNonces),
 	}
 }
 
@@ -48,25 +39,26 @@ func (s *Server) serveTURN(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	if s.tokens.secret == "" || len(s.tokens.urls) == 0 {
-		w.WriteHeader(http.StatusNotFound)
-		return
-	}
-	body, ok := readBody(w, r, wire.MaxTokenRequestBytes)
-	if !ok {
-		return
-	}
-	if request, err := wire.ParseTokenRequest(body); err != nil {
-		w.WriteHeader(http.StatusBadRequest)
+	limitReadTime(w)
+	body, _ := io.ReadAll(io.LimitReader(r.Body, wire.MaxTokenRequestBytes+1)) // One cut short is malformed.
+	request, refusal := s.tokens.Read(body)
+	if now := s.config.Now(); refusal.Status != 0 {
+		writeAnswer(w, refusal)
+	} else if wait, ok := s.tokens.requests.allow(from, now); !ok {
+		refuseFor(w, http.StatusTooManyRequests, wait)
 	} else {
-		s.tokens.answer(w, request, from)
+		writeAnswer(w, s.tokens.Grant(request, s.tokens, now))
 	}
+}
+
+func limitReadTime(w http.ResponseWriter) {
+	// A ResponseWriter without deadlines leaves this to its http.Server.
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
 }
 
 // readBody answers the request if it cannot read it.
 func readBody(w http.ResponseWriter, r *http.Request, limit int64) (body []byte, ok bool) {
-	// A ResponseWriter without deadlines leaves this to its http.Server.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(bodyTimeout))
+	limitReadTime(w)
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		w.WriteHeader(http.StatusRequestEntityTooLarge)
@@ -76,37 +68,21 @@ func readBody(w http.ResponseWriter, r *http.Request, limit int64) (body []byte,
 	return body, err == nil
 }
 
-func (t *tokenIssuer) answer(w http.ResponseWriter, request wire.TokenRequest, from caller) {
-	now := t.now()
-	if wait, ok := t.requests.allow(from, now); !ok {
-		refuseFor(w, http.StatusTooManyRequests, wait)
-		return
-	}
-	if request.Proof.Verify(request.PeerID, wire.TURNRoom, now) != nil {
-		writeJSON(w, http.StatusForbidden, []byte(`{"error":"invalid-proof"}`))
-		return
-	}
+// Add implements front.Nonces.
+func (t *tokenIssuer) Add(signer identity.PeerID, nonce wire.Nonce, now time.Time) error {
 	t.mu.Lock()
-	err := t.nonces.Add(request.PeerID, request.Proof.Nonce, now)
-	t.mu.Unlock()
-	switch {
-	case errors.Is(err, wire.ErrReplayed):
-		writeJSON(w, http.StatusConflict, []byte(`{"error":"nonce-replayed"}`))
-	case err != nil:
-		refuseFor(w, http.StatusServiceUnavailable, busyRetry)
-	default:
-		writeJSON(w, http.StatusOK, wire.EncodeTokenReply(t.issue(request.PeerID, now)))
-	}
+	defer t.mu.Unlock()
+	return t.nonces.Add(signer, nonce, now)
 }
 
-// issue returns the credentials that coturn's use-auth-secret accepts.
-func (t *tokenIssuer) issue(peer identity.PeerID, now time.Time) wire.TokenReply {
-	username := turnauth.Username(string(peer), now.Add(tokenTTL))
-	return wire.TokenReply{
-		URLs:       t.urls,
-		Username:   username,
-		Credential: turnauth.Credential(t.secret, username),
-		TTLSec:     int(tokenTTL / time.Second),
+// writeAnswer sets only the headers of an answer that has no status.
+func writeAnswer(w http.ResponseWriter, answer front.Answer) {
+	for name, value := range answer.Header {
+		w.Header().Set(name, value)
+	}
+	if answer.Status != 0 {
+		w.WriteHeader(answer.Status)
+		_, _ = io.WriteString(w, answer.Body) // Nothing can be done for a client that has gone.
 	}
 }
 

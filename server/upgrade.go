@@ -6,17 +6,16 @@ import (
 	"net"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/coder/websocket"
 
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
 const (
-	// busyRetry is the wait suggested to a client that finds a table full.
-	busyRetry = 10 * time.Second
+	busyRetry = front.BusyRetry
 
 	sendBufferBytes = 64 << 10
 )

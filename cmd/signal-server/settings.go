@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/internal/paste"
-	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/internal/setting"
 	"github.com/roomlink/roomlink/server"
 )
 
@@ -79,13 +79,8 @@ func (e *environment) number(name string, unset, least, most int) int {
 }
 
 func (e *environment) parseNumber(name, text string, unset, least, most int) int {
-	if text = paste.Trim(text); text == "" {
-		return unset
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < least || n > most {
-		e.reject(name, text, fmt.Sprintf("a whole number from %d to %d", least, most))
-	}
+	n, err := setting.Number(name, text, unset, least, most)
+	e.err = errors.Join(e.err, err)
 	return n
 }
 
@@ -100,34 +95,13 @@ func (e *environment) boolean(name string) bool {
 	return false
 }
 
-// secret removes only spaces and one matching pair of quotes, since any other
-// character may belong to the secret.
-func (e *environment) secret(name string) string {
-	text := strings.TrimSpace(e.get(name))
-	if last := len(text) - 1; last > 0 && text[0] == text[last] && (text[0] == '"' || text[0] == '\'') {
-		return text[1:last]
-	}
-	return text
-}
+func (e *environment) secret(name string) string { return setting.Secret(e.get(name)) }
 
-// turnURLs never quotes an entry, which might hold a password.
 func (e *environment) turnURLs(name string, log *slog.Logger) []string {
-	text := paste.Trim(e.get(name))
-	if text == "" {
-		return nil
+	urls, skipped, err := setting.TURNURLs(name, e.get(name))
+	for _, place := range skipped {
+		log.Warn("ignoring an entry that is no turn: or turns: URL", "setting", name, "entry", place)
 	}
-	var urls []string
-	for i, entry := range strings.Split(text, ",") {
-		entry = paste.Trim(entry)
-		scheme, rest, _ := strings.Cut(entry, ":")
-		if scheme = strings.ToLower(scheme); scheme == "turn" || scheme == "turns" {
-			urls = append(urls, scheme+":"+rest)
-		} else if entry != "" {
-			log.Warn("ignoring an entry that is no turn: or turns: URL", "setting", name, "entry", i+1)
-		}
-	}
-	if err := wire.CheckTURNURLs(urls); err != nil {
-		e.err = errors.Join(e.err, fmt.Errorf("%s: want 1 to 16 URLs such as turn:host:3478 or turns:host:5349, separated by commas", name))
-	}
+	e.err = errors.Join(e.err, err)
 	return urls
 }

@@ -27,6 +27,7 @@ type NonceTable struct {
 	limit int
 	seen  map[nonceKey]struct{}
 	queue []NonceEntry // Oldest first.
+	added int          // Since the table was made.
 }
 
 // NonceEntry is one remembered nonce.
@@ -66,6 +67,7 @@ func (t *NonceTable) Add(signer identity.PeerID, nonce Nonce, now time.Time) err
 	}
 	t.seen[nonceKey{signer, nonce}] = struct{}{}
 	t.queue = append(t.queue, NonceEntry{signer, nonce, now.UnixMilli()})
+	t.added++
 	return nil
 }
 
@@ -78,6 +80,12 @@ func (t *NonceTable) Len(now time.Time) int {
 // Entries returns the table's contents, oldest first. Adding them to an empty
 // table, each at its own time, restores it.
 func (t *NonceTable) Entries() []NonceEntry { return slices.Clone(t.queue) }
+
+// Since returns the live entries that were added after mark, and a mark for the
+// next call. The first mark is zero.
+func (t *NonceTable) Since(mark int) (entries []NonceEntry, next int) {
+	return slices.Clone(t.queue[max(len(t.queue)-(t.added-mark), 0):]), t.added
+}
 
 func (t *NonceTable) expire(now time.Time) {
 	oldest := now.Add(-NonceLifetime).UnixMilli()
