@@ -3,11 +3,11 @@ package server
 import (
 	"slices"
 
-	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
-const maxOutboxBytes = 4 * wire.MaxFrameBytes
+const maxOutboxBytes = front.MaxBacklogBytes
 
 // outbox is the bounded queue of frames for one socket. When it overflows, the
 // member that has most in it loses its newest signals. So a flood costs the

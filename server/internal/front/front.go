@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/roomlink/roomlink/internal/wire"
 )
 
 const (
@@ -15,6 +17,10 @@ const (
 	DefaultRateLimit = 60
 	// BusyRetry is the wait suggested to a client that finds a table full.
 	BusyRetry = 10 * time.Second
+	// MaxBacklogBytes bounds the frames that wait for one socket.
+	MaxBacklogBytes = 4 * wire.MaxFrameBytes
+	// ReasonSlowReader closes a socket that is too far behind.
+	ReasonSlowReader = "slow-reader"
 )
 
 // The HTTP statuses of answers.
