@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -20,10 +21,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	project = "../../deploy/workers"
-	runtime = "node_modules/.bin/workerd"
-)
+const project = "../../deploy/workers"
+
+// program is the binary itself: the package's launcher may be a script around it.
+var program = "node_modules/@cloudflare/workerd-linux-" + strings.TrimPrefix(runtime.GOARCH, "amd") + "/bin/workerd"
 
 // bundle is a directory with the shipped modules, built once.
 var bundle string
@@ -119,7 +120,7 @@ type options struct {
 
 func startWorkerd(tb testing.TB, opts options) *workerd {
 	tb.Helper()
-	if _, err := os.Stat(runtime); err != nil {
+	if _, err := os.Stat(program); err != nil {
 		tb.Fatalf("%v: run npm ci --prefix system/workers", err)
 	}
 	setup := struct {
@@ -152,14 +153,13 @@ func startWorkerd(tb testing.TB, opts options) *workerd {
 
 // start does not wait: the listener queues connections meanwhile.
 func (w *workerd) start() {
-	w.process = exec.Command(runtime, "serve", w.config, "--experimental", "--socket-fd", "http=3", "-I", bundle, "-I", ".")
+	w.process = exec.Command(program, "serve", w.config, "--experimental", "--socket-fd", "http=3", "-I", bundle, "-I", ".")
 	w.process.ExtraFiles, w.process.Stdout, w.process.Stderr = []*os.File{w.listener}, w.tb.Output(), w.tb.Output()
-	w.process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	check(w.tb, w.process.Start())
 }
 
 func (w *workerd) kill() {
-	_ = syscall.Kill(-w.process.Process.Pid, syscall.SIGKILL)
+	_ = w.process.Process.Kill() // It may have been killed before.
 	_ = w.process.Wait()
 }
 
