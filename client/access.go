@@ -70,6 +70,7 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 		if err := k.state.Mint(access); err != nil {
 			return invalidConfig("%v", err)
 		}
+		k.rosterChanged()
 		k.sendRosters() // The server must know the code before anyone can have been given it.
 		return nil
 	})
@@ -124,6 +125,7 @@ func (k *core) rekey(id uint32) {
 	fresh := invite.NewCode()
 	fresh.ID = id
 	k.state.Rekey(fresh, invite.NewShort(k.ticket.Room))
+	k.rosterChanged()
 }
 
 func (k *core) tickCodes(a *alarm) {

@@ -13,6 +13,9 @@ import (
 // approvalTimeout is how long the game may think about a joiner, or a guest's wish.
 const approvalTimeout = 30 * time.Second
 
+// excuseAfter is when a joiner is told that the game is still thinking.
+const excuseAfter = time.Second
+
 func (k *core) refuse(s signal, instance uint64, reason membership.Refusal) {
 	k.log.Debug("joiner refused", "peer", s.from, "reason", reason)
 	if instance != 0 { // A plain peer would not understand.
@@ -28,7 +31,14 @@ func (k *core) reserve(s signal, instance uint64) *peer {
 	if old != nil && old.source == nil {
 		k.forget(old)
 	}
-	member, refusal := k.state.Reserve(membership.Member{ID: s.from, Instance: instance}, s.code)
+	joiner := membership.Member{ID: s.from, Instance: instance}
+	member, refusal := k.state.Reserve(joiner, s.code)
+	for _, p := range k.peers {
+		if refusal == membership.Full && p.withdrawn && p.source == nil {
+			k.lose(p, Closed, nil)
+			member, refusal = k.state.Reserve(joiner, s.code)
+		}
+	}
 	switch {
 	case refusal != "":
 	case k.room.inbox.congested():
@@ -118,6 +128,7 @@ func (k *core) approve(p *peer, s signal, description link.Description, proceed 
 		return
 	}
 	p.held, p.deadline = &description, k.now.Add(approvalTimeout+time.Second)
+	p.excuseAt = k.now.Add(excuseAfter)
 	metadata := slices.Clone(member.Metadata)
 	k.consult(p, func(ctx context.Context) bool { return ask(ctx, s.from, metadata) }, func(approved bool) {
 		held := p.held
@@ -190,7 +201,7 @@ func (k *core) onOpenListing(via session.Transport, before, roster []PeerID) {
 		case id == k.self || slices.Contains(before, id):
 		case p != nil:
 			p.relisted = true
-		case !absentee && !k.state.Roster.Has(id): // Those two knock if they want in.
+		case !absentee && !k.state.Roster.Has(id) && !k.dismissed.Contains(id): // Those knock if they want in.
 			k.offerTo(signal{from: id, via: via}, 0)
 		}
 	}
@@ -209,6 +220,7 @@ func (k *core) offerAgain(p *peer, cause Cause) {
 func (k *core) seat(p *peer) {
 	p.member.Closed = k.closedFor(p.member) // The policy may have changed meanwhile.
 	k.state.Seat(p.member)
+	k.dismissed.Remove(p.id)
 	delete(k.unconfirmed, p.id)
 	k.rosterChanged()
 }
@@ -228,42 +240,4 @@ func (k *core) dropMember(p *peer, cause Cause) {
 		k.state.Drop(p.id, cause != Left)
 	}
 	k.rosterChanged()
-}
-
-// remove bans a member, and replaces every secret that it knows.
-func (k *core) remove(member membership.Member) {
-	k.state.Ban(member.ID)
-	for _, access := range k.state.Roster.Codes {
-		if !member.Guest || access.Code.ID == member.Code {
-			k.rekey(access.Code.ID)
-		}
-	}
-	k.putOut(member.ID, membership.Removed)
-}
-
-// putOut ends a member's stay, or a joiner's attempt, and tells it why.
-func (k *core) putOut(id PeerID, why membership.Refusal) {
-	k.state.Drop(id, false)
-	if p := k.peers[id]; p != nil {
-		if p.source == nil {
-			k.refuse(signal{from: id, code: p.code}, p.instance, why)
-		}
-		k.dismissPeer(p, frame{Dismissed: why}, Removed)
-	}
-}
-
-// dismissPeer parts with p at once, but gives a last frame time to reach it.
-func (k *core) dismissPeer(p *peer, last frame, cause Cause) {
-	if going := p.link; p.source != nil {
-		going.SendControl(encode(last))
-		going.Leave()
-		p.link = nil
-		k.spent.Add(going.ID(), struct{}{})
-		k.workers.Go(func() {
-			timer := time.AfterFunc(closeTimeout, func() { going.End(link.Closed) })
-			defer timer.Stop()
-			going.Wait()
-		})
-	}
-	k.part(p, cause, nil)
 }

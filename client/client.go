@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -122,7 +123,8 @@ func (c *Client) host(ctx context.Context, config RoomConfig, pending *Pending) 
 //
 // Join returns once the host is linked, and its PeerJoined is the room's first
 // event. It looks for the room until ctx's deadline, or for 10 s if there is
-// none, so the joiner may start before the host.
+// none, so the joiner may start before the host. Linking may take 15 s more,
+// and the host's approval 30.
 func (c *Client) Join(ctx context.Context, inviteOrID string) (*Room, error) {
 	return c.join(ctx, inviteOrID, nil)
 }
@@ -150,6 +152,8 @@ func (c *Client) enter(ctx context.Context, scope session.Scope, ticket invite.I
 	k := newCore(c, scope, ticket, append(invited, c.servers...))
 	_, k.callerHasDeadline = ctx.Deadline()
 	room := k.room
+	room.attempt = ctx.Done()
+	c.awaitEnd(ctx, scope)
 	c.mu.Lock()
 	if err = c.life.Err(); err != nil {
 		err = closedError{}
@@ -182,11 +186,31 @@ func (c *Client) enter(ctx context.Context, scope session.Scope, ticket invite.I
 		return room, nil
 	case <-room.done:
 	}
-	select {
-	case <-room.ready: // It ended at once, which its events tell.
+	if isClosed(room.ready) { // It ended at once, which its events tell.
 		return room, nil
+	}
+	return nil, k.failure
+}
+
+// awaitEnd lets a stay in scope that is ending finish, so that the next can start.
+func (c *Client) awaitEnd(ctx context.Context, scope session.Scope) {
+	c.mu.Lock()
+	last := c.rooms[scope]
+	c.mu.Unlock()
+	if last != nil && (last.view.Load().closed != nil || last.dismissed.Err() != nil || isClosed(last.attempt) && !isClosed(last.ready)) {
+		select {
+		case <-last.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func isClosed(signal <-chan struct{}) bool {
+	select {
+	case <-signal:
+		return true
 	default:
-		return nil, k.failure
+		return false
 	}
 }
 
@@ -206,8 +230,13 @@ func (c *Client) Wake() {
 // It returns when all of the client's goroutines and sockets are gone.
 func (c *Client) Close() error {
 	c.mu.Lock()
+	rooms := slices.Collect(maps.Values(c.rooms))
 	c.end()
 	c.mu.Unlock()
 	c.workers.Wait()
-	return nil
+	var unsent []error
+	for _, room := range rooms {
+		unsent = append(unsent, room.unsent.orNil())
+	}
+	return errors.Join(unsent...)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"golang.org/x/time/rate"
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/internal/credential"
@@ -50,18 +51,20 @@ type core struct {
 	tunnels           map[session.Scope]*tunnel
 	proposed          []session.Scope // the matches that have a tunnel, oldest first
 
-	state          membership.State
-	instance       uint64
-	metadata       []byte
-	metadataDue    bool // the host has not been told of it
-	metadataSentAt time.Time
-	peers          map[PeerID]*peer
-	pairs          map[PeerID]*pair
-	early          *simplelru.LRU[PeerID, []session.ICECandidate] // ahead of their link
-	spent          *simplelru.LRU[uint64, struct{}]               // ids of ended links and stays
-	hostClock      time.Duration
-	pace           pace
+	state     membership.State
+	instance  uint64
+	metadata  []byte
+	dismissed *simplelru.LRU[PeerID, dismissal]
+	// signalBudget keeps what this player sends over links within what its peers allow.
+	signalBudget *rate.Limiter
+	peers        map[PeerID]*peer
+	pairs        map[PeerID]*pair
+	early        *simplelru.LRU[PeerID, []session.ICECandidate] // ahead of their link
+	spent        *simplelru.LRU[uint64, struct{}]               // ids of ended links and stays
+	hostClock    time.Duration
+	pace         pace
 
+	describing
 	hosting
 	succession
 	joining *joining
@@ -96,6 +99,8 @@ func newCore(c *Client, scope session.Scope, ticket invite.Invite, servers []ses
 	k.early, _ = simplelru.NewLRU[PeerID, []session.ICECandidate](MaxPlayers, nil)
 	k.spent, _ = simplelru.NewLRU[uint64, struct{}](8*MaxPlayers, nil)
 	k.openDoor(scope)
+	k.dismissed, _ = simplelru.NewLRU[PeerID, dismissal](MaxPlayers, nil)
+	k.signalBudget = rate.NewLimiter(frameRate/2, frameBurst/2)
 	return k
 }
 
@@ -212,7 +217,7 @@ func (k *core) tick() time.Time {
 	for _, p := range k.peers {
 		k.tickPeer(p, a)
 	}
-	for _, step := range []func(*alarm){k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes, k.tickLease, k.tickHosting, k.tickPairs, k.tickMatch} {
+	for _, step := range []func(*alarm){k.tickRelayOnly, k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes, k.tickLease, k.tickHosting, k.tickMetadata, k.tickPairs, k.tickMatch} {
 		if k.leaving == nil {
 			step(a)
 		}

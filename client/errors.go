@@ -42,13 +42,14 @@ var (
 	ErrRoomLocked     = errors.New("room is locked: ask the host to unlock it")
 	ErrRemoved        = errors.New("the host removed this player from the room")
 	ErrDeclined       = errors.New("the host declined this player")
+	ErrUndecided      = errors.New("the host has not decided on this player yet: allow it 30 s")
 	ErrInviteReplaced = errors.New("the host has replaced or revoked this invite: ask for a new one")
 	ErrCodeExpired    = errors.New("this access code has expired: ask for a new one")
 	ErrDisconnected   = errors.New("the host ended this player's connection")
 	ErrGameVersion    = errors.New("game versions differ: run the same version as the host")
 	ErrChannels       = errors.New("channel lists differ: declare the same channels as the host")
 
-	ErrNoPath = errors.New("the peer answered, but no network path to it works: use a server that offers TURN, or add one to the ICE servers")
+	ErrNoPath = errors.New("no network path between the players works: a working TURN relay is needed, from the server or among the ICE servers")
 )
 
 // Why a call on a room failed. Test for them with errors.Is.
@@ -129,6 +130,8 @@ func refusalError(reason membership.Refusal, ours, theirs string) error {
 		return ErrDisconnected
 	case membership.Declined:
 		return ErrDeclined
+	case membership.MatchRoster:
+		return invalidConfig("another player has a different list of players for this match")
 	case membership.Channels:
 		return ErrChannels
 	case membership.GameVersion:

@@ -1,7 +1,12 @@
 package client
 
 import (
+	"strings"
+	"time"
+
+	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/membership"
+	"github.com/roomlink/roomlink/internal/wire"
 )
 
 // SendControl sends raw bytes as one of the room's control frames.
@@ -12,6 +17,16 @@ func (r *Room) SendUsurpingRoster(to PeerID) {
 	roster := r.view.Load().roster
 	roster.Host = r.self
 	r.SendControl(to, encode(frame{Roster: &rosterFrame{Roster: encode(roster)}}))
+}
+
+// HasRoster reports whether the host's first roster has arrived.
+func (r *Room) HasRoster() bool { return r.view.Load().roster.Rules.Seats > 0 }
+
+// LargeSignalFrame asks its receiver to pass on a signal of 100 KiB.
+func (r *Room) LargeSignalFrame(key *identity.Key, to PeerID) []byte {
+	signal, _ := wire.SignSignal(key, r.scope, to, wire.Message{Type: wire.Answer, SDP: strings.Repeat("x", 100<<10)}, time.Now(), wire.NewNonce())
+	encoded, _ := wire.EncodeFrame(signal)
+	return encode(frame{Signal: &signalFrame{To: to, Signal: encoded}})
 }
 
 // KnownCodes counts the secrets that this player has been given.

@@ -3,8 +3,6 @@ package client
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -16,8 +14,6 @@ const (
 	// more. The burst covers linking to a full room several times over.
 	frameRate  = 200
 	frameBurst = 4000
-	// metadataInterval paces a player's updates, each of which costs a roster per member.
-	metadataInterval = 100 * time.Millisecond
 )
 
 var errFlood = errors.New("peer flooded the control channel")
@@ -32,9 +28,10 @@ type frame struct {
 	// Rendezvous says that the host is on a server again.
 	Rendezvous bool `cbor:"3,keyasint,omitempty"`
 	// Move says that the room goes on under this other host.
-	Move     PeerID    `cbor:"4,keyasint,omitempty"`
-	Proposal *proposal `cbor:"5,keyasint,omitempty"`
-	Verdict  *verdict  `cbor:"11,keyasint,omitempty"`
+	Move        *move        `cbor:"4,keyasint,omitempty"`
+	Proposal    *proposal    `cbor:"5,keyasint,omitempty"`
+	Description *description `cbor:"12,keyasint,omitempty"`
+	Verdict     *verdict     `cbor:"11,keyasint,omitempty"`
 	// LeaseEnded closes the room for everyone.
 	LeaseEnded bool `cbor:"20,keyasint,omitempty"`
 
@@ -70,6 +67,8 @@ type rosterFrame struct {
 	Lease int64
 }
 
+func frameCost(encoded []byte) int { return 1 + len(encoded)>>10 }
+
 func (k *core) sendFrame(p *peer, f frame) { p.link.SendControl(encode(f)) }
 
 func (k *core) broadcastFrame(f frame) {
@@ -89,7 +88,7 @@ func (k *core) onFrame(p *peer, encoded []byte) {
 		return
 	case err != nil:
 		err = fmt.Errorf("malformed control frame: %w", err)
-	case p.id != k.state.Following && !p.frames.AllowN(k.now, 1+len(encoded)>>10):
+	case p.id != k.state.Following && !p.frames.AllowN(k.now, frameCost(encoded)):
 		err = errFlood
 	default:
 		err = k.applyFrame(p, f)
@@ -115,10 +114,9 @@ func (k *core) applyFrame(p *peer, f frame) error {
 	case f.Follow:
 		k.onFollow(p)
 	case f.Metadata != nil:
-		if len(*f.Metadata) > MaxMetadataBytes {
-			return errors.New("metadata is over the limit")
+		if k.state.Hosting() || len(*f.Metadata) > MaxMetadataBytes {
+			return k.onMetadata(p.id, *f.Metadata)
 		}
-		k.onMetadata(p, *f.Metadata)
 	case f.Request != nil && p.member.Guest:
 		return k.onRequest(p, *f.Request)
 	case !fromHost:
@@ -130,33 +128,12 @@ func (k *core) applyFrame(p *peer, f frame) error {
 		k.leave(ErrLeaseEnded, closeTimeout)
 	case f.Rendezvous:
 		k.dialer.Wake()
-	case f.Move != "" && f.Move != k.self:
-		k.moveTo(f.Move)
+	case f.Description != nil:
+		return k.onMetadata(f.Description.ID, f.Description.Metadata)
+	case f.Move != nil && f.Move.Host != k.self:
+		k.moveTo(*f.Move)
 	case f.Proposal != nil:
 		return k.onProposal(*f.Proposal)
 	}
 	return nil
-}
-
-// sendMetadata passes this player's new metadata to the host.
-func (k *core) sendMetadata() {
-	if !k.metadataDue || k.now.Sub(k.metadataSentAt) < metadataInterval && !k.state.Hosting() {
-		return
-	}
-	k.metadataDue, k.metadataSentAt = false, k.now
-	if host := k.peers[k.state.Following]; k.state.Hosting() {
-		k.state.Describe(k.self, k.metadata)
-		k.rosterChanged()
-	} else if host != nil && host.source != nil {
-		k.sendFrame(host, frame{Metadata: new(append([]byte{}, k.metadata...))})
-	}
-}
-
-func (k *core) onMetadata(p *peer, metadata []byte) {
-	if k.state.Hosting() && !slices.Equal(metadata, p.member.Metadata) {
-		p.member.Metadata = metadata
-		k.state.Describe(p.id, metadata)
-		k.rosterChanged()
-		k.notify(Event{Kind: MetadataChanged, Peer: p.id, Data: slices.Clone(metadata)})
-	}
 }

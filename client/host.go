@@ -71,7 +71,9 @@ func (k *core) onServerUp() {
 	case k.open():
 		k.openAt, k.takenAt = time.Time{}, k.now.Add(rivalPatience)
 	default:
-		k.openAt = k.now.Add(tokenPatience)
+		if k.openAt = k.now.Add(tokenPatience); k.relayIsDue() {
+			k.openAt = k.now.Add(rivalPatience)
+		}
 	}
 }
 

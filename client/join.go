@@ -25,13 +25,14 @@ type joining struct {
 	// offer is an invite-only room's link, until a host has answered it.
 	offer *peer
 	// opening is that offer sealed for host, for the dialer to send early.
-	opening  atomic.Pointer[session.Message]
-	outgrown bool // the first opening lacks later candidates
-	contacts []contact
-	again    backoff
-	found    bool
-	welcome  greeting
-	deadline time.Time // set when it is a room in use that joins anew
+	opening   atomic.Pointer[session.Message]
+	outgrown  bool // the first opening lacks later candidates
+	contacts  []contact
+	again     backoff
+	found     bool
+	undecided bool // the host has said that its game is thinking
+	welcome   greeting
+	deadline  time.Time // set when it is a room in use that joins anew
 }
 
 // contact is someone who may be host, or have succeeded it.
@@ -122,7 +123,7 @@ func (k *core) tickJoining(a *alarm) {
 	switch {
 	case j == nil || j.found:
 	case a.due(j.deadline):
-		k.hostAlone()
+		k.joinFailed(nil)
 	case a.due(j.again.at):
 		j.again.advance(k.now)
 		if j.offer != nil {
@@ -196,9 +197,29 @@ func (k *core) foundHost(p *peer, s signal, description link.Description) {
 }
 
 func (k *core) onRefusal(s signal, refusal refusalNote) {
-	inMatch := k.match != nil && !k.isReady && k.state.Roster.Has(s.from)
-	if refusal.Instance == k.instance && (inMatch || k.mayHost(s.from, refusal.Chain)) {
+	var heeded bool
+	switch {
+	case k.match != nil:
+		heeded = !k.isReady && k.state.Roster.Has(s.from)
+	case k.joining != nil:
+		heeded = k.mayHost(s.from, refusal.Chain)
+	default: // The host repeats a dismissal that was lost with the link.
+		heeded = s.from == k.state.Roster.Host || s.from == k.lostHost && len(k.peers) == 0
+	}
+	switch {
+	case !heeded || refusal.Instance != k.instance:
+	case refusal.Reason != membership.Undecided:
 		k.leave(refusalError(refusal.Reason, k.client.config.GameVersion, refusal.Game), 0)
+	case k.joining != nil && !k.joining.undecided:
+		k.joining.undecided = true
+		for _, deadline := range []*time.Time{&k.readyBy, &k.joining.deadline} {
+			if !deadline.IsZero() {
+				*deadline = deadline.Add(approvalTimeout)
+			}
+		}
+		if host := k.peers[s.from]; host != nil {
+			host.deadline = host.deadline.Add(approvalTimeout)
+		}
 	}
 }
 
@@ -219,7 +240,10 @@ func (k *core) joinFailed(err error) {
 	if err != nil {
 		err = fmt.Errorf("link to the host: %w", err)
 	}
-	k.leave(cmp.Or(err, k.noPathError()), 0)
+	if err = cmp.Or(err, k.noPathError()); k.isReady {
+		err = fmt.Errorf("%w (the room went on under a host that this player could not join)", ErrHostLeft)
+	}
+	k.leave(err, 0)
 }
 
 func (k *core) stopJoining() {

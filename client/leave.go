@@ -28,6 +28,9 @@ func (k *core) leave(cause error, patience time.Duration) {
 		}
 		return
 	}
+	if len(k.described) > 0 {
+		k.sendMetadata()
+	}
 	if k.state.Hosting() && !k.rosterDue.IsZero() {
 		k.sendRosters() // The successor must know of every member.
 	}
@@ -69,9 +72,10 @@ func (k *core) tickLeaving(a *alarm) {
 func (k *core) finishLeaving(p *peer, state link.State) {
 	cause := SelfLeft
 	switch {
-	case state.Ended == link.Left:
+	case state.Ended == link.Left && k.leaving.cause == nil:
 		cause = Left
-	case state.Ended != link.Flushed && (!p.link.Plain() || p.link.Stats().Queued > 0):
+	case state.Ended == link.Left:
+	case state.Ended != link.Flushed && p.link.Stats().Queued > 0:
 		k.room.unsent = k.room.unsent.add(p.id, errUnconfirmed)
 	}
 	k.part(p, cause, nil)
@@ -83,6 +87,8 @@ func (k *core) abandon(why error) {
 	case k.isReady || k.leaving != nil:
 	case k.match != nil:
 		k.leave(k.matchError(why), 0)
+	case k.joining != nil && k.joining.undecided && (k.open() || !k.joining.found):
+		k.leave(fmt.Errorf("%w (%w)", ErrUndecided, why), 0)
 	case k.joining != nil && k.joining.found:
 		k.leave(fmt.Errorf("%w (%w)", k.noPathError(), why), 0)
 	default:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/membership"
 )
 
@@ -16,7 +17,7 @@ func (r *Room) asHost(change func(*core) error) error {
 		case !k.state.Hosting():
 			return ErrNotHost
 		}
-		k.rosterChanged()
+		defer k.recheckJoiners()
 		return change(k)
 	})
 }
@@ -26,6 +27,7 @@ func (r *Room) asHost(change func(*core) error) error {
 func (r *Room) SetLocked(locked bool) error {
 	return r.asHost(func(k *core) error {
 		k.state.Roster.Locked = locked
+		k.rosterChanged()
 		return nil
 	})
 }
@@ -46,23 +48,28 @@ func (r *Room) ReplaceInvite() (string, error) {
 	return r.Invite(), nil
 }
 
-// Remove makes the host put a member out, and refuse its key from now on. Keys
-// are free, so the secrets that it knows are replaced too: a guest's own code,
-// or for a full member the invite and every code. Others stay.
-func (r *Room) Remove(member PeerID) error { return r.aboutMember(member, (*core).remove) }
+// Remove makes the host put a player out, and refuse its key from now on. The
+// player need not be present. Keys are free, so the secrets that it may know are
+// replaced too: a guest's own code, or else the invite and every code. Others stay.
+func (r *Room) Remove(player PeerID) error {
+	return r.asHost(func(k *core) error {
+		if _, err := identity.ParsePeerID(string(player)); err != nil || player == k.self {
+			return ErrNoPeer
+		}
+		k.remove(player)
+		k.rosterChanged()
+		return nil
+	})
+}
 
 // Disconnect makes the host end a member's stay. It may join again.
 func (r *Room) Disconnect(member PeerID) error {
-	return r.aboutMember(member, func(k *core, m membership.Member) { k.putOut(m.ID, membership.Dismissed) })
-}
-
-func (r *Room) aboutMember(id PeerID, act func(*core, membership.Member)) error {
 	return r.asHost(func(k *core) error {
-		member, ok := k.state.Roster.Member(id)
-		if !ok || id == k.self {
+		if member == k.self || !k.state.Roster.Has(member) {
 			return ErrNoPeer
 		}
-		act(k, member)
+		k.putOut(member, membership.Dismissed)
+		k.rosterChanged()
 		return nil
 	})
 }
@@ -73,7 +80,7 @@ func (r *Room) SetRoomMetadata(metadata []byte) error {
 		return err
 	}
 	return r.asHost(func(k *core) error {
-		k.state.Roster.Metadata = slices.Clone(metadata)
+		k.setMetadata("", slices.Clone(metadata))
 		return nil
 	})
 }
@@ -88,8 +95,9 @@ func (r *Room) SetMetadata(metadata []byte) error {
 		if k.match != nil {
 			return invalidConfig("a match has no host to pass metadata on")
 		}
-		k.metadata, k.metadataDue = slices.Clone(metadata), true
-		k.sendMetadata()
+		k.metadata = slices.Clone(metadata)
+		k.setMetadata(k.self, k.metadata)
+		k.metadataChanged(k.self)
 		return nil
 	})
 }

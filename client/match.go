@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 type MatchConfig struct {
 	// ID is 64 hex digits.
 	ID string
-	// Players includes this one. A player's index is its seat.
+	// Players includes this one. A player's index is its seat, so the order matters.
 	Players []PeerID
 
 	// A match that a room proposed signals through that room, and knows its routes.
@@ -161,7 +162,8 @@ func (k *core) onProposal(called proposal) error {
 const maxProposals = 8
 
 func (k *core) beginMatch(config MatchConfig) error {
-	k.match = &match{config: config, linked: map[PeerID]uint64{}}
+	digest := sha256.Sum256(fmt.Append(nil, config.Players))
+	k.match = &match{config: config, digest: digest[:8], linked: map[PeerID]uint64{}}
 	roster := membership.Roster{Rules: membership.Rules{Seats: len(config.Players)}}
 	for seat, player := range config.Players {
 		roster.Members = append(roster.Members, membership.Member{ID: player, Seat: seat, Order: uint64(seat)})
@@ -174,7 +176,7 @@ func (k *core) beginMatch(config MatchConfig) error {
 	}
 	if config.via != nil {
 		k.borrowRelay(config.server)
-		return k.dialer.Attach(config.via)
+		return k.dialer.Attach(config.via.lend())
 	}
 	// Gossip has no roster, and soon stops repeating offers to the unheard.
 	for _, offerer := range config.Players[slices.Index(config.Players, k.self)+1:] {

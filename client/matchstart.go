@@ -20,6 +20,7 @@ const (
 // match is the state of a match.
 type match struct {
 	config MatchConfig
+	digest []byte // of the players, in order
 	// linked holds, for each player heard from, the seats that it has a link and a
 	// clock offset with, as bits.
 	linked    map[PeerID]uint64

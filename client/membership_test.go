@@ -82,6 +82,8 @@ func TestApproval(t *testing.T) {
 		friend := playerWith(world, client.Config{Metadata: []byte("friend")})
 		admit(t, host, friend, text)
 		<-undecided.Done()
+		_, err = undecided.Result()
+		wantError(t, err, client.ErrDeclined)
 		time.Sleep(time.Minute)
 		agree(t, host, host, friend)
 

@@ -81,7 +81,9 @@ func (k *core) onRoster(from *peer, update rosterFrame) error {
 		if member.ID == k.self {
 			k.reportChannels(old.Closed, member.Closed)
 			// An update may have been on its way to a host that is gone.
-			k.metadataDue = k.metadataDue || before.Host != roster.Host && !bytes.Equal(member.Metadata, k.metadata)
+			if before.Host != roster.Host && !bytes.Equal(member.Metadata, k.metadata) {
+				k.metadataChanged(k.self)
+			}
 		} else if known && !bytes.Equal(old.Metadata, member.Metadata) {
 			k.notify(Event{Kind: MetadataChanged, Peer: member.ID, Data: slices.Clone(member.Metadata)})
 		}
@@ -136,9 +138,6 @@ func (k *core) retryPair(p *peer, cause Cause) {
 
 // tickPairs offers the links that are missing.
 func (k *core) tickPairs(a *alarm) {
-	if k.metadataDue && a.due(k.metadataSentAt.Add(metadataInterval)) {
-		k.sendMetadata()
-	}
 	if k.joining != nil || k.state.Roster.Rules.Seats == 0 {
 		return
 	}
@@ -190,10 +189,11 @@ func (k *core) onMemberOffer(s signal, offer link.Description) {
 	linked, offers := k.state.Pairing(member)
 	pair := k.pairs[s.from]
 	switch refusal := k.mismatch(offer); {
+	case ok && k.match != nil && refusal != "":
+		k.refuse(s, offer.Hello.Instance, refusal)
 	case !ok || !linked || offers || k.joining != nil || k.room.inbox.congested():
 	case member.Instance != offer.Hello.Instance && k.match == nil, pair != nil && pair.over:
-	case refusal != "":
-		k.refuse(s, offer.Hello.Instance, refusal)
+	case refusal != "": // The host has checked this already.
 	default:
 		k.begin(k.addMember(member), s.via, greeting{}, &offer)
 	}

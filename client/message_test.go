@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -256,5 +257,22 @@ func TestCloseIsPromptAndLeavesNothing(t *testing.T) {
 		})
 		equal(t, "open sockets", players[1].OpenSockets(), 0)
 		equal(t, "still readable", string(players[1].Await(client.Message).Data), "unread")
+	})
+}
+
+// pion reports a link's opening and its end on goroutines that race each other.
+func TestEventsAreInOrderWhenALinkEndsAsItOpens(t *testing.T) {
+	inWorld(t, roomtest.Config{RTT: time.Nanosecond}, func(t *testing.T, world *roomtest.World) {
+		host, visitor := world.Room(1, client.RoomConfig{})[0], newPlayer(world)
+		for range 30 {
+			room := visitor.MustJoin(host.Room.Invite())
+			must(t, room.Broadcast(client.Reliable, nil))
+			must(t, room.Close())
+			var kinds []client.EventKind
+			for _, event := range drain(host.Room, time.Second) {
+				kinds = append(kinds, event.Kind)
+			}
+			equal(t, "events", fmt.Sprint(kinds), "[peer-joined message peer-left]")
+		}
 	})
 }

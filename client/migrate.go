@@ -18,8 +18,12 @@ type succession struct {
 	followBy time.Time
 	// followers have turned to this player before it lost the host itself.
 	followers map[PeerID]bool
-	// unconfirmed are a new host's members who have not followed it yet, with deadlines.
+	// unconfirmed are a new host's members who have not followed it yet, and since when.
 	unconfirmed map[PeerID]time.Time
+	// lostHost is the last host that this player had a roster from, and lost.
+	lostHost PeerID
+	// absentSince is when this host first counted each vanished member.
+	absentSince map[PeerID]time.Time
 	// retreat is set from a move to another host until its first roster.
 	retreat *retreat
 	// claimDue and regroupDue pace a host's search for the other side of a partition.
@@ -31,6 +35,7 @@ func (k *core) skipHost(vanished bool) {
 	if p := k.peers[k.state.Following]; p != nil {
 		k.part(p, Unreachable, nil)
 	}
+	k.lostHost = k.state.Roster.Host
 	if !k.state.Skip(vanished) {
 		if k.retreat != nil {
 			k.hostAlone()
@@ -49,9 +54,19 @@ func (k *core) skipHost(vanished bool) {
 	k.followBy = k.now.Add(k.client.config.Grace + noticeSpread)
 	if pair := k.pairs[next]; pair != nil && pair.over {
 		k.skipHost(false)
+	} else if pair != nil && pair.since.IsZero() && !k.state.Roster.Rules.Star {
+		k.followBy = k.now.Add(noticeSpread) // It is out of reach already.
 	} else if p := k.peers[next]; p != nil && p.source != nil {
-		k.sendFrame(p, frame{Follow: true})
+		k.follow(p)
 	}
+}
+
+// follow turns to a linked successor, which may take a while to lose the host too.
+func (k *core) follow(successor *peer) {
+	if !k.followBy.IsZero() {
+		k.followBy = k.now.Add(k.client.config.Grace + noticeSpread + leaveTimeout)
+	}
+	k.sendFrame(successor, frame{Follow: true})
 }
 
 func (k *core) takeOver() {
@@ -63,7 +78,7 @@ func (k *core) takeOver() {
 		case pair != nil && pair.over:
 			k.state.Drop(member.ID, false)
 		default:
-			k.unconfirmed[member.ID] = k.now.Add(k.client.config.Grace + noticeSpread)
+			k.unconfirmed[member.ID] = k.now
 		}
 	}
 	for _, p := range k.peers {
@@ -100,7 +115,11 @@ func (k *core) tickSuccession(a *alarm) {
 		}
 		return
 	}
-	for id, deadline := range k.unconfirmed {
+	for id, since := range k.unconfirmed {
+		deadline := since.Add(k.client.config.Grace + noticeSpread)
+		if p := k.peers[id]; p != nil && p.source != nil {
+			deadline = deadline.Add(leaveTimeout) // The old host may still be delivering to it.
+		}
 		if !k.state.Roster.Has(id) {
 			delete(k.unconfirmed, id)
 		} else if a.due(deadline) {

@@ -32,6 +32,8 @@ type greeting struct {
 	Chain        membership.Chain `cbor:"6,keyasint,omitempty"`
 	Guest        bool             `cbor:"8,keyasint,omitempty"`
 	Closed       uint16           `cbor:"9,keyasint,omitempty"`
+	// Players is the digest of a match's list.
+	Players []byte `cbor:"10,keyasint,omitempty"`
 	// Scout marks a link between rival hosts, which carries nothing.
 	Scout bool `cbor:"7,keyasint,omitempty"`
 }
@@ -54,13 +56,17 @@ func (k *core) mismatch(d link.Description) membership.Refusal {
 		return membership.GameVersion
 	case !bytes.Equal(d.Hello.Channels, k.client.digest):
 		return membership.Channels
+	case k.match != nil && !bytes.Equal(greetingIn(d).Players, k.match.digest):
+		return membership.MatchRoster
 	}
 	return ""
 }
 
 // connect gives p a link: an offer, or the answer to one.
 func (k *core) connect(p *peer, g greeting, offer *link.Description) (err error) {
-	g.Metadata = k.metadata
+	if g.Metadata = k.metadata; k.match != nil {
+		g.Players = k.match.digest
+	}
 	config := link.Config{
 		Channels: k.client.channels, Snapshot: k.relays.snapshot, Notify: p.changed, PeerLeads: k.joining != nil,
 		Hello: link.Hello{Game: k.client.config.GameVersion, Channels: k.client.digest, Instance: k.instance, Room: encode(g)},
@@ -118,6 +124,7 @@ func (k *core) addEarlyCandidates(p *peer) {
 
 func (k *core) onOffer(s signal, offer link.Description) {
 	p := k.peers[s.from]
+	_, vanished := k.state.Roster.Absentee(s.from)
 	switch {
 	case p != nil && p.link != nil && !p.link.Offerer() && p.link.ID() == offer.Link:
 		repeat := offer.Ufrag == p.link.Remote().Ufrag && offer.Hello != nil
@@ -134,7 +141,7 @@ func (k *core) onOffer(s signal, offer link.Description) {
 	case offer.Hello == nil:
 	case greetingIn(offer).Scout:
 		k.scout(s, &offer)
-	case s.code.ID != 0:
+	case s.code.ID != 0 || vanished && !k.open():
 		k.onJoinerOffer(s, offer)
 	default:
 		k.onMemberOffer(s, offer)

@@ -31,7 +31,9 @@ type peer struct {
 	// joiner says that this host is admitting the peer, or did.
 	joiner     bool
 	held       *link.Description // until the game has approved
-	relisted   bool              // a plain peer has registered again, and may want a new link
+	excuseAt   time.Time
+	withdrawn  bool // a joiner has left the server, so its seat may go to another
+	relisted   bool // a plain peer has registered again, and may want a new link
 	chain      membership.Chain
 	rosterSent uint64
 	// present bounds the questions to the game about this peer. It is made on demand.
@@ -107,7 +109,7 @@ func (k *core) onLink(p *peer) {
 func (k *core) onOpen(p *peer) {
 	p.deadline, p.source = time.Time{}, &source{peer: p.id, link: p.link}
 	delete(k.pairs, p.id)
-	joined := k.joining != nil
+	joined := k.joining != nil && p.id == k.state.Following
 	if joined {
 		k.finishJoining(p)
 		k.pace = pace{rtt: p.link.Stats().RTT}
@@ -127,7 +129,7 @@ func (k *core) onOpen(p *peer) {
 	case joined:
 		k.becomeReady()
 	case p.id == k.state.Following:
-		k.sendFrame(p, frame{Follow: true})
+		k.follow(p)
 	}
 }
 
@@ -136,6 +138,9 @@ func (k *core) tickPeer(p *peer, a *alarm) {
 	case k.peers[p.id] != p || k.leaving != nil:
 	case a.due(p.deadline), !p.interruptedAt.IsZero() && a.due(p.interruptedAt.Add(k.client.config.Grace)):
 		k.lose(p, Lost, nil)
+	case p.held != nil && a.due(p.excuseAt):
+		p.excuseAt = time.Time{}
+		k.refuse(signal{from: p.id, code: p.code}, p.instance, membership.Undecided)
 	case a.due(p.resend.at):
 		if p.resend.at = (time.Time{}); p.link.Awaiting() {
 			p.link.Gather(k.relays.snapshot, false)
@@ -185,7 +190,7 @@ func (k *core) lose(p *peer, cause Cause, err error) {
 	switch {
 	case p.scouting:
 		k.forget(p)
-	case k.joining != nil:
+	case k.joining != nil && p.id == k.state.Following:
 		k.forget(p)
 		k.joinFailed(err)
 	case k.state.Hosting():

@@ -141,6 +141,7 @@ func (r *Room) SetPolicy(policy Permissions) error {
 	return r.asHost(func(k *core) error {
 		before := k.state.Roster
 		k.state.Roster.Policy = maps.Clone(policy)
+		k.rosterChanged()
 		for _, member := range before.Members {
 			for _, capability := range k.client.capabilities {
 				if now := k.state.Roster.Permission(member, capability); now != before.Permission(member, capability) {

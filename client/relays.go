@@ -109,6 +109,21 @@ func (k *core) takeSnapshot() {
 	}
 }
 
+// relayIsDue reports whether a relay-only player is still waiting to learn of a relay.
+func (k *core) relayIsDue() bool {
+	return k.client.config.ICE.RelayOnly && !slices.ContainsFunc(k.relays.snapshot.Servers(), ice.Server.IsRelay)
+}
+
+// tickRelayOnly fails at once what cannot work.
+func (k *core) tickRelayOnly(*alarm) {
+	if k.isReady || !k.relayIsDue() {
+		return
+	}
+	if _, err := k.token(); len(k.servers) == 0 || k.relays.settled && errors.Is(err, turn.ErrNotOffered) {
+		k.leave(k.noPathError(), 0)
+	}
+}
+
 // noPathError adds to ErrNoPath why there was no relay, if there was none.
 func (k *core) noPathError() error {
 	err := k.network.RelayErr()

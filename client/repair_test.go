@@ -69,7 +69,7 @@ func TestOutageWithinGraceLosesNothing(t *testing.T) {
 	}
 }
 
-func TestSuspendedProcess(t *testing.T) {
+func TestMachineOfflineForTenSeconds(t *testing.T) {
 	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
 		players := world.Room(2, client.RoomConfig{})
 		others := play(t, players[1], players[0], 5*time.Second, func() {

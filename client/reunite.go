@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 	regroupInterval = 15 * time.Second
 	// rejoinTimeout bounds the move to the host that prevailed.
 	rejoinTimeout = 30 * time.Second
+	// absenceLimit is how long a vanished member keeps its seniority, and its way
+	// past a lock or a new invite.
+	absenceLimit = 10 * time.Minute
 	// maxScouts bounds the links that take no seat.
 	maxScouts = 8
 )
@@ -35,8 +39,10 @@ type claimNote struct {
 
 func (k *core) tickClaims(a *alarm) {
 	if !k.state.Hosting() || len(k.state.Roster.Lost) == 0 {
+		k.absentSince = nil
 		return
 	}
+	k.forgetAbsentees(a)
 	if k.regroupDue.IsZero() || a.due(k.regroupDue) {
 		k.regroupDue = k.now.Add(regroupInterval)
 		k.dialer.Regroup()
@@ -47,30 +53,60 @@ func (k *core) tickClaims(a *alarm) {
 		for via, listed := range k.rosters {
 			for _, id := range listed[:min(len(listed), MaxPlayers)] {
 				if k.peers[id] == nil && id != k.self && via.Reach(id) == session.Listed {
-					k.claim(id, via, false)
+					k.claim(id, via)
 				}
 			}
 		}
 	}
 }
 
+func (k *core) forgetAbsentees(a *alarm) {
+	since := make(map[PeerID]time.Time, len(k.state.Roster.Lost))
+	for _, absentee := range k.state.Roster.Lost {
+		if since[absentee.ID] = cmp.Or(k.absentSince[absentee.ID], k.now); a.due(since[absentee.ID].Add(absenceLimit)) {
+			k.state.Drop(absentee.ID, false)
+			k.rosterChanged()
+		}
+	}
+	k.absentSince = since
+}
+
 // claim tells a vanished member, who may be hosting too, that this player hosts.
 // A host who has lost everyone also calls strangers, in case one has taken over.
-func (k *core) claim(rival PeerID, via session.Transport, reply bool) {
+func (k *core) claim(rival PeerID, via session.Transport) {
 	roster := k.state.Roster
 	_, vanished := roster.Absentee(rival)
-	if alone := len(roster.Members) == 1; k.state.Hosting() && (vanished || reply || alone && len(roster.Lost) > 0) {
-		claim := claimNote{Alone: vanished && alone, Reply: reply, Chain: k.chain}
-		_ = k.send(rival, via, k.currentTicket().Code, note{Claim: &claim}.message())
+	if vanished || len(roster.Members) == 1 && len(roster.Lost) > 0 {
+		k.sendClaim(signal{rival, via, k.currentTicket().Code}, false)
 	}
+	if vanished && len(roster.Retired) > 0 {
+		k.sendClaim(signal{from: rival, via: via}, false) // It may lack the new code, but knows this key.
+	}
+}
+
+func (k *core) sendClaim(to signal, reply bool) {
+	if _, vanished := k.state.Roster.Absentee(to.from); k.state.Hosting() {
+		claim := claimNote{Alone: vanished && len(k.state.Roster.Members) == 1, Reply: reply, Chain: k.chain}
+		_ = k.send(to.from, to.via, to.code, note{Claim: &claim}.message())
+	}
+}
+
+// mayRival reports whether a signal's sender may be answered as another side's
+// host: it could join, were it not for a lock, and not as a guest.
+func (k *core) mayRival(s signal) bool {
+	access, _ := k.state.Roster.Access(s.code.ID)
+	why := k.state.Roster.Bars(s.from, s.code)
+	return k.state.Hosting() && !k.state.Roster.Has(s.from) && !access.Guest && (why == "" || why == membership.Locked)
 }
 
 func (k *core) onClaim(s signal, claim claimNote) {
 	yields := k.state.Yields(s.from, claim.Alone) || !claim.Alone && k.state.YieldsToStranger(k.ticket.Room, s.from, claim.Chain)
-	if yields && k.peers[s.from] == nil {
+	switch {
+	case !k.mayRival(s):
+	case yields && k.peers[s.from] == nil:
 		k.scout(s, nil)
-	} else if !yields && !claim.Reply {
-		k.claim(s.from, s.via, true)
+	case !yields && !claim.Reply:
+		k.sendClaim(s, true)
 	}
 }
 
@@ -84,8 +120,7 @@ func (k *core) scout(s signal, offer *link.Description) {
 	}
 	own := k.peers[s.from]
 	crossed := own != nil && own.scouting && own.link.Offerer() && k.self < s.from
-	access, _ := k.state.Roster.Access(s.code.ID)
-	if k.state.Hosting() && !k.state.Roster.Has(s.from) && !access.Guest && scouts < maxScouts && !crossed {
+	if k.mayRival(s) && scouts < maxScouts && !crossed {
 		p := k.addPeer(k.newPeer(s.from, s.code))
 		p.scouting = true
 		k.begin(p, s.via, greeting{Scout: true}, offer)
@@ -94,30 +129,39 @@ func (k *core) scout(s signal, offer *link.Description) {
 
 func (k *core) onScoutOpen(p *peer) {
 	if p.link.Start(nil); p.link.Offerer() {
-		k.moveTo(p.id)
+		k.moveTo(move{Host: p.id, Code: &p.code})
 	}
+}
+
+// move says which host a side moves to.
+type move struct {
+	_    struct{} `cbor:",toarray"`
+	Host PeerID
+	// Code is one that both sides know. It is kept from guests, who have their own.
+	Code *invite.Code
 }
 
 // moveTo leaves this side of a healed partition, and joins the other side's
 // host as a newcomer. The game keeps its Room.
-func (k *core) moveTo(host PeerID) {
+func (k *core) moveTo(to move) {
+	host, own := to.Host, k.currentTicket().Code
+	code := *cmp.Or(to.Code, &own)
 	k.log.Debug("moving to the host that prevailed", "host", host)
-	var code invite.Code
-	if !k.open() {
-		code = k.currentTicket().Code
-	}
 	for _, p := range k.peers {
-		if k.state.Hosting() {
-			k.dismissPeer(p, frame{Move: host}, Replaced)
-		} else {
+		switch {
+		case !k.state.Hosting():
 			k.part(p, Replaced, nil)
+		case p.member.Guest:
+			k.dismissPeer(p, frame{Move: &move{Host: host}}, Replaced)
+		default:
+			k.dismissPeer(p, frame{Move: &to}, Replaced)
 		}
 	}
 	clear(k.pairs)
 	k.keepRetreat()
 	k.state, k.instance = membership.State{Self: k.self, Following: host}, rand.Uint64()
 	k.hosting, k.succession = hosting{}, succession{retreat: k.retreat}
-	k.ticket.Code = code
+	k.ticket.Code = own
 	k.dialer.Follow(host)
 	k.publish()
 	if err := k.seek(host, code); err != nil {
@@ -147,6 +191,10 @@ func (k *core) keepRetreat() {
 func (k *core) hostAlone() {
 	former := k.retreat
 	k.stopJoining()
+	for _, p := range k.peers {
+		k.part(p, Unreachable, nil)
+	}
+	clear(k.pairs)
 	k.state, k.chain, k.retreat = membership.Alone(k.self, k.instance, former.roster), former.chain, nil
 	k.dialer.Follow(k.self)
 	k.takeOver()

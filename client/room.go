@@ -23,10 +23,11 @@ type Room struct {
 	// dismissed ends with Close, here or on the client.
 	dismissed context.Context
 	dismiss   context.CancelFunc
-	ready     chan struct{} // closed when Host or Join may return
-	stopped   chan struct{} // closed when commands are no longer taken
-	done      chan struct{} // closed when everything is released
-	unsent    *PeersError   // set before done is closed
+	attempt   <-chan struct{} // closed when the caller of Host or Join has stopped waiting
+	ready     chan struct{}   // closed when Host or Join may return
+	stopped   chan struct{}   // closed when commands are no longer taken
+	done      chan struct{}   // closed when everything is released
+	unsent    *PeersError     // set before done is closed
 }
 
 // ID returns the room's id, or the match's.

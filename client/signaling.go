@@ -95,7 +95,7 @@ func (k *core) onSignaling(event dialer.Event) {
 	case dialer.Contact:
 		k.onContact(event)
 	case dialer.Rival:
-		k.claim(event.Peer, event.Via, false)
+		k.claim(event.Peer, event.Via)
 	case dialer.Received:
 		k.onSignal(event.Peer, event.Via, event.Message)
 	case dialer.RosterChanged:
@@ -146,6 +146,13 @@ func (k *core) onListing(via session.Transport, roster []PeerID) {
 	if k.state.Hosting() && k.open() {
 		k.onOpenListing(via, before, roster)
 	}
+	for _, p := range k.peers {
+		if p.joiner && p.source == nil && slices.Contains(before, p.id) != slices.Contains(roster, p.id) {
+			if p.withdrawn = slices.Contains(before, p.id); p.withdrawn && p.held != nil {
+				k.lose(p, Closed, nil) // The game need not go on thinking about it.
+			}
+		}
+	}
 	for _, id := range roster {
 		if p := k.peers[id]; p != nil && p.link != nil && p.unsent && !slices.Contains(before, id) {
 			k.describe(p, nil)
@@ -180,7 +187,7 @@ func (k *core) codesFor(from PeerID) (codes []invite.Code) {
 	if k.joining != nil {
 		codes = append(codes, k.joining.code)
 	}
-	if k.state.Roster.Has(from) {
+	if _, vanished := k.state.Roster.Absentee(from); vanished || k.state.Roster.Has(from) || k.dismissed.Contains(from) {
 		codes = append(codes, invite.Code{})
 	}
 	if k.state.Hosting() {
@@ -232,6 +239,7 @@ func (k *core) onNote(s signal, n note) {
 		k.onKnock(s, n.Knock)
 	case n.Refusal != nil:
 		k.onRefusal(s, *n.Refusal)
+	case k.remind(s):
 	case n.Repair != nil:
 		k.onRepair(s.from, *n.Repair)
 	case n.Claim != nil:

@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -34,9 +33,10 @@ func TestSimulation(t *testing.T) {
 			network := roomtest.Config{
 				Seed: seed, RTT: time.Duration(5+chance.IntN(200)) * time.Millisecond,
 				Jitter: time.Duration(chance.IntN(20)) * time.Millisecond, Loss: float64(chance.IntN(3)) / 100, Servers: 1 + chance.IntN(2),
+				TURN: seed%3 == 0,
 			}
 			inWorld(t, network, func(t *testing.T, world *roomtest.World) {
-				s := &simulation{t: t, world: world, chance: chance, start: time.Now(), sent: map[[2]client.PeerID]uint32{}}
+				s := &simulation{t: t, world: world, chance: chance, natted: network.TURN, start: time.Now(), sent: map[[2]client.PeerID]uint32{}}
 				defer s.finish()
 				room := client.RoomConfig{Open: chance.IntN(2) == 0, Star: chance.IntN(3) == 0}
 				s.note("%+v open=%t star=%t", network, room.Open, room.Star)
@@ -52,6 +52,7 @@ type simulation struct {
 	chance  *rand.Rand
 	start   time.Time
 	star    bool
+	natted  bool // players get random kinds of NAT
 	players []*simulated
 	repairs []func()
 	playing sync.WaitGroup
@@ -84,10 +85,11 @@ type simulated struct {
 	stop context.CancelFunc
 	gone bool // the simulation has made it leave or crash
 
-	mu     sync.Mutex
-	room   *client.Room // nil until joined, and once closed
-	closed error
-	heard  map[client.PeerID]time.Time
+	mu        sync.Mutex
+	room      *client.Room // nil until joined, and once closed
+	closed    error
+	hadRoster bool
+	heard     map[client.PeerID]time.Time
 }
 
 func (s *simulation) note(format string, args ...any) {
@@ -239,7 +241,11 @@ func (s *simulation) add(again *simulated, enter func(context.Context, *simulate
 		s.mu.Unlock()
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	p := &simulated{Player: playerWith(s.world, config), stop: stop, heard: map[client.PeerID]time.Time{}}
+	var machine roomtest.MachineConfig
+	if s.natted {
+		machine.NAT = pick(s, []roomtest.NAT{roomtest.Open, roomtest.PortRestricted, roomtest.PortRestricted, roomtest.Symmetric})
+	}
+	p := &simulated{Player: s.world.Player(roomtest.PlayerConfig{MachineConfig: machine, Client: config}), stop: stop, heard: map[client.PeerID]time.Time{}}
 	p.name = fmt.Sprint(len(s.players), ":", p.ID().Short())
 	s.players = append(s.players, p)
 	s.note("%s starts", p.name)
@@ -309,6 +315,7 @@ func (s *simulation) check(p *simulated, stays map[client.PeerID]*stay, event cl
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.hadRoster = p.hadRoster || p.room != nil && p.room.HasRoster()
 	switch event.Kind {
 	case client.PeerJoined:
 		wrong, stays[event.Peer] = current != nil, &stay{}
@@ -337,7 +344,7 @@ func (s *simulation) checkAgreement() {
 	present := s.present()
 	for _, p := range s.players {
 		// A joiner whose host dies before the first roster knows nobody to turn to.
-		if p.mu.Lock(); !p.gone && p.room == nil && len(p.heard) > 0 && !errors.Is(p.closed, client.ErrHostLeft) {
+		if p.mu.Lock(); !p.gone && p.room == nil && p.hadRoster {
 			s.t.Errorf("%s lost the room: %v", p.name, p.closed)
 		}
 		p.mu.Unlock()

@@ -1,11 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/netguard"
@@ -29,15 +32,22 @@ type signalFrame struct {
 type tunnel struct {
 	room    *Room
 	stack   network.Stack
+	budget  *rate.Limiter
 	signals chan *session.Signal
 	closed  chan struct{}
 	closing sync.Once
+	parent  *tunnel // set in a loan
+}
+
+// lend returns the tunnel for one attempt at a match, whose Close leaves t open.
+func (t *tunnel) lend() *tunnel {
+	return &tunnel{room: t.room, stack: t.stack, budget: t.budget, signals: t.signals, closed: make(chan struct{}), parent: t}
 }
 
 func (k *core) tunnelFor(scope session.Scope) *tunnel {
 	if k.tunnels[scope] == nil {
 		k.tunnels[scope] = &tunnel{
-			room: k.room, stack: netguard.New(k.client.config.Network).Stack(),
+			room: k.room, stack: netguard.New(k.client.config.Network).Stack(), budget: k.signalBudget,
 			signals: make(chan *session.Signal, maxTunnelSignals), closed: make(chan struct{}),
 		}
 	}
@@ -93,6 +103,9 @@ func (t *tunnel) Send(signal session.Signal) error {
 	if err != nil {
 		return err
 	}
+	if !t.budget.AllowN(time.Now(), frameCost(encoded)) {
+		return ErrOffline
+	}
 	carried := signalFrame{Signal: encoded}
 	if hop.peer != signal.Target {
 		carried.To = signal.Target
@@ -106,13 +119,20 @@ func (t *tunnel) Receive() (session.Delivery, error) {
 	case signal := <-t.signals:
 		return session.Delivery{Signal: signal}, nil
 	case <-t.closed:
-		return session.Delivery{}, net.ErrClosed
+	case <-cmp.Or(t.parent, t).closed:
 	}
+	return session.Delivery{}, net.ErrClosed
 }
 
 func (t *tunnel) Close() error {
 	t.closing.Do(func() { close(t.closed) })
 	return nil
+}
+
+// mayForward keeps others from using up a member's budget, or getting it taken
+// for a flooder. The host is not limited by its members.
+func (k *core) mayForward(signal []byte) bool {
+	return k.state.Hosting() || k.signalBudget.TokensAt(k.now) > float64(k.signalBudget.Burst()/2) && k.signalBudget.AllowN(k.now, frameCost(signal))
 }
 
 // onSignalFrame passes a signal on, or hands it to the session of its scope,
@@ -126,7 +146,7 @@ func (k *core) onSignalFrame(from *peer, carried signalFrame) error {
 	case carried.To != "" && (signal.Signer != from.id || signal.Target != carried.To):
 		return errors.New("signal is in another peer's name")
 	case carried.To != "":
-		if next := k.peers[carried.To]; next != nil && next.source != nil && !next.link.Congested() {
+		if next := k.peers[carried.To]; next != nil && next.source != nil && !next.link.Congested() && k.mayForward(carried.Signal) {
 			if k.state.Hosting() && next.rosterSent != k.rosterVersion {
 				k.sendRosters() // The target answers only members that it knows of.
 			}

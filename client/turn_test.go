@@ -275,3 +275,25 @@ func TestClosingReleasesTheAllocationAtOnce(t *testing.T) {
 		})
 	}
 }
+
+func TestStrangerCannotSpendARelayedPlayersBandwidth(t *testing.T) {
+	inWorld(t, roomtest.Config{TURN: true}, func(t *testing.T, world *roomtest.World) {
+		host, relayed := newPlayer(world), behind(world, roomtest.Open, relayOnly)
+		world.Gather(client.RoomConfig{}, host, relayed)
+		pair, err := host.Room.Peers()[0].Connection.SCTP().Transport().ICETransport().GetSelectedCandidatePair()
+		must(t, err)
+		allocation := &net.UDPAddr{IP: net.ParseIP(pair.Remote.Address), Port: int(pair.Remote.Port)}
+		stranger, err := world.Machine(roomtest.MachineConfig{}).Network().Stack.ListenPacket(t.Context(), "udp4", "0.0.0.0:0")
+		must(t, err)
+		defer stranger.Close()
+		for range 100 {
+			for range 100 {
+				_, err := stranger.WriteTo(make([]byte, 800), allocation)
+				must(t, err)
+			}
+			must(t, host.Room.Broadcast(client.Unreliable, make([]byte, 900)))
+			time.Sleep(20 * time.Millisecond)
+		}
+		equal(t, "updates", count(drain(relayed.Room, time.Second), client.Message), 100)
+	})
+}

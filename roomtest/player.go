@@ -96,6 +96,11 @@ func (w *World) Gather(config client.RoomConfig, players ...*Player) {
 			player.Await(client.PeerJoined)
 		}
 	}
+	for _, player := range players {
+		for waited := time.Duration(0); len(player.Room.Members()) < len(players) && waited < patience; waited += time.Millisecond {
+			time.Sleep(time.Millisecond) // In a star no event tells of the roster.
+		}
+	}
 }
 
 // MustHost hosts a room.

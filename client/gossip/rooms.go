@@ -3,6 +3,7 @@ package gossip
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"net"
 	"slices"
@@ -38,7 +39,10 @@ func (n *Node) Rooms(ctx context.Context) ([]dialer.Announcement, error) {
 		}
 		return true
 	})
-	return rooms, cmp.Or(err, failure)
+	if err != nil {
+		return nil, fmt.Errorf("no gossip peer has listed its rooms: check the bootstrap address and the topic root (%w)", err)
+	}
+	return rooms, failure
 }
 
 // WatchRooms yields the public rooms as they are now, which on a new node is

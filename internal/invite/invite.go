@@ -127,7 +127,8 @@ func Parse(text string) (Invite, error) {
 	if len(text) > maxTextBytes {
 		return Invite{}, invalid("it is longer than any invite")
 	}
-	word := paste.Word(text)
+	// It may have come with its command, or at the end of a sentence.
+	word := paste.Trim(strings.TrimRight(strings.TrimPrefix(paste.Word(text), "demo-peerjoin"), ".,;"))
 	if id, err := uuid.Parse(strings.TrimPrefix(word, "room:")); err == nil {
 		if room := wire.RoomID(id.String()); room.Valid() {
 			return Invite{Room: room}, nil

@@ -59,6 +59,15 @@ func TestRoundTrip(t *testing.T) {
 	}
 }
 
+func TestInviteInASentence(t *testing.T) {
+	text := encoded(t, sample())
+	for _, pasted := range []string{text + ".", "demo-peer join " + text, "`demo-peer join '" + text + "'`, "} {
+		if got, err := Parse(pasted); err != nil || got.Code != sample().Code {
+			t.Errorf("%q: got %v", pasted, err)
+		}
+	}
+}
+
 func TestEveryTypoAndTruncationIsCaught(t *testing.T) {
 	text := encoded(t, sample())
 	for i := range text {

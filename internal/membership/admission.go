@@ -22,6 +22,9 @@ const (
 	Declined    Refusal = "declined"
 	GameVersion Refusal = "game-version"
 	Channels    Refusal = "channels"
+	MatchRoster Refusal = "match-roster"
+	// Undecided is no refusal yet: the host is waiting for its game.
+	Undecided Refusal = "undecided"
 )
 
 // State is one peer's view of a room.
@@ -52,21 +55,11 @@ func (s *State) Hosting() bool { return s.Following == s.Self }
 func (s *State) Reserve(joiner Member, code invite.Code) (Member, Refusal) {
 	s.Release(joiner.ID)
 	r := s.Roster
-	current, returning := r.Member(joiner.ID)
-	_, vanished := r.Absentee(joiner.ID)
+	if refusal := r.Bars(joiner.ID, code); refusal != "" {
+		return Member{}, refusal
+	}
+	current, _ := r.Member(joiner.ID)
 	access, _ := r.Access(code.ID)
-	if access.Code != code || code.ID == 0 && len(r.Codes) > 0 {
-		// A full member's key is known, so a new code is not meant to keep it out.
-		if access = (Access{}); !vanished && (!returning || current.Guest) {
-			return Member{}, r.whyRetired(code, joiner.ID)
-		}
-	}
-	switch {
-	case slices.Contains(r.Removed, joiner.ID):
-		return Member{}, Removed
-	case r.Locked && !returning && !vanished:
-		return Member{}, Locked
-	}
 	others := without(slices.Concat(r.Members, s.reserved), func(m Member) bool { return m.ID == joiner.ID })
 	joiner.Code, joiner.Guest, joiner.Seat = code.ID, access.Guest, max(current.Seat, 0)
 	for slices.ContainsFunc(others, func(m Member) bool { return m.Seat == joiner.Seat }) {
@@ -82,14 +75,24 @@ func (s *State) Reserve(joiner Member, code invite.Code) (Member, Refusal) {
 	return joiner, ""
 }
 
-func (r Roster) whyRetired(code invite.Code, joiner identity.PeerID) Refusal {
-	if slices.Contains(r.Removed, joiner) {
+// Bars says why the holder of code may not come in, seats apart.
+func (r Roster) Bars(id identity.PeerID, code invite.Code) Refusal {
+	member, returning := r.Member(id)
+	_, vanished := r.Absentee(id)
+	access, current := r.Access(code.ID)
+	switch retired := slices.IndexFunc(r.Retired, func(old Retired) bool { return old.Code == code }); {
+	case slices.Contains(r.Removed, id):
 		return Removed
+	case vanished || returning && !member.Guest:
+		// A full member's key is known, so a lock or a new code is not meant for it.
+	case retired >= 0:
+		return r.Retired[retired].Why
+	case len(r.Codes) > 0 && (!current || access.Code != code):
+		return CodeRetired
+	case r.Locked && !returning:
+		return Locked
 	}
-	if i := slices.IndexFunc(r.Retired, func(old Retired) bool { return old.Code == code }); i >= 0 {
-		return r.Retired[i].Why
-	}
-	return CodeRetired
+	return ""
 }
 
 // Release frees a reserved seat.
