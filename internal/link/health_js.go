@@ -22,9 +22,13 @@ type health struct {
 
 // watch samples the statistics until the link closes. They show a silent peer
 // several seconds before the browser's own state does.
-func (p *paths) watch() {
+func (p *paths) watch(hungUp func()) {
 	tick := js.FuncOf(func(js.Value, []js.Value) any {
-		p.sample(func() {})
+		if p.pc.Get("connectionState").String() == "closed" { // No event says so.
+			hungUp()
+		} else {
+			p.sample(func() {})
+		}
 		return nil
 	})
 	interval := js.Global().Call("setInterval", tick, sampleInterval.Milliseconds())

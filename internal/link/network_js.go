@@ -34,15 +34,18 @@ func (*Network) RelayErr() error { return nil }
 // Close has nothing to release.
 func (*Network) Close() {}
 
-func (n *Network) connect(config Config, _ func()) (*webrtc.PeerConnection, *paths, error) {
+func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection, *paths, error) {
 	p := &paths{guard: n.guard, notify: config.Notify}
-	pc, err := webrtc.NewPeerConnection(p.configure(config.Snapshot))
+	pc, err := webrtc.NewPeerConnection(webrtc.Configuration{ICETransportPolicy: config.Snapshot.Configuration().ICETransportPolicy})
 	if err != nil {
 		return nil, nil, err
 	}
 	p.pc = pc.JSValue()
 	p.listen(p.pc, "icecandidate", p.onCandidate)
-	p.watch()
+	// A tab that is closed would otherwise fall silent without a word. The room is
+	// not told, or it would tell its other links that this peer had gone.
+	p.listen(js.Global(), "pagehide", func(js.Value) { p.pc.Call("close") })
+	p.watch(hungUp)
 	return pc, p, nil
 }
 
@@ -97,22 +100,25 @@ func (p *paths) close(pc *webrtc.PeerConnection) {
 	p.releases, p.closed = nil, true
 }
 
-// configure returns the snapshot's configuration, less the servers that the guard forbids.
-func (p *paths) configure(snapshot ice.Snapshot) webrtc.Configuration {
-	config := snapshot.Configuration()
-	config.ICEServers = slices.DeleteFunc(config.ICEServers, func(server webrtc.ICEServer) bool {
-		uri, err := stun.ParseURI(server.URLs[0])
-		return err != nil || p.guard.CheckHost(uri.Host, false) != nil
-	})
+// gather gives the browser the servers that the guard allows, for its next
+// gathering. pion's SetConfiguration would refuse TURN.
+func (p *paths) gather(_ *webrtc.PeerConnection, snapshot ice.Snapshot, _ bool) {
+	// A browser throws if the link has closed, or at a URL that it does not take.
+	// The servers in use then stay.
+	defer func() { _ = recover() }()
+	servers, relay := []any{}, false
+	for _, server := range snapshot.Servers() {
+		if uri, err := stun.ParseURI(server.URL); err == nil && p.guard.CheckHost(uri.Host, false) == nil {
+			servers = append(servers, map[string]any{"urls": server.URL, "username": server.Username, "credential": server.Credential})
+			relay = relay || server.IsRelay()
+		}
+	}
+	config := p.pc.Call("getConfiguration")
+	config.Set("iceServers", servers)
+	p.pc.Call("setConfiguration", config)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.configured = slices.ContainsFunc(config.ICEServers, func(server webrtc.ICEServer) bool { return server.Username != "" })
-	return config
-}
-
-// gather takes effect with the next local description.
-func (p *paths) gather(pc *webrtc.PeerConnection, snapshot ice.Snapshot, _ bool) {
-	_ = pc.SetConfiguration(p.configure(snapshot)) // The servers in use stay if this fails.
+	p.configured = relay
 }
 
 // lacksRelay reports whether a relay came too late for the gathering, and no
