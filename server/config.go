@@ -5,10 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
+	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/front"
 )
 
 // Config holds a server's settings. The zero Config is a working server that
@@ -24,10 +28,16 @@ type Config struct {
 	// MaxConnections bounds the open WebSockets. Once half are in use, an
 	// address that holds 1/256 of them gets no more. Zero means 65,536.
 	MaxConnections int
+	// MaxPerAddress bounds the open WebSockets of one address, even on an empty
+	// server. Token holders are exempt. Zero means no such bound.
+	MaxPerAddress int
 	// TrustProxy takes the client's address from the last entry of
 	// X-Forwarded-For. Set it only if every request passes one proxy that
 	// appends to that header.
 	TrustProxy bool
+	// Proxies are the only addresses whose X-Forwarded-For entries are believed,
+	// unless TrustProxy is set too. The client is the nearest hop outside them.
+	Proxies []netip.Prefix
 	// TURNSecret is the secret shared with the TURN servers. Tokens are offered
 	// only if both it and TURNURLs are set.
 	TURNSecret string
@@ -42,14 +52,21 @@ type Config struct {
 	Now func() time.Time
 }
 
+// trusts reports whether hop is a proxy. The nearest hop is the socket's far end.
+func (c *Config) trusts(hop netip.Addr, nearest bool) bool {
+	return nearest && c.TrustProxy || slices.ContainsFunc(c.Proxies, func(proxy netip.Prefix) bool { return proxy.Contains(hop) })
+}
+
 // resolve checks c and fills in its defaults.
 func (c Config) resolve() (Config, error) {
-	if c.RateLimitPerMin < 0 || c.PeerTimeout < 0 || c.MaxConnections < 0 {
-		return Config{}, errors.New("server: RateLimitPerMin, PeerTimeout and MaxConnections must not be negative")
+	if c.RateLimitPerMin < 0 || c.PeerTimeout < 0 || c.MaxConnections < 0 || c.MaxPerAddress < 0 {
+		return Config{}, errors.New("server: RateLimitPerMin, PeerTimeout, MaxConnections and MaxPerAddress must not be negative")
 	}
-	c.RateLimitPerMin = cmp.Or(c.RateLimitPerMin, 60)
+	c.RateLimitPerMin = cmp.Or(c.RateLimitPerMin, front.DefaultRateLimit)
 	c.PeerTimeout = cmp.Or(c.PeerTimeout, 90*time.Second)
 	c.MaxConnections = cmp.Or(c.MaxConnections, 65536)
+	c.MaxPerAddress = cmp.Or(c.MaxPerAddress, math.MaxInt)
+	c.Proxies = slices.Clone(c.Proxies)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Now == nil {
 		c.Now = time.Now

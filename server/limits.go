@@ -20,6 +20,7 @@ const maxAddresses = 65536
 type caller struct {
 	address netip.Prefix
 	token   TokenID
+	proxy   bool // It speaks for many, who are counted once it has named them.
 }
 
 // LogValue implements slog.LogValuer.
@@ -31,18 +32,21 @@ func (c caller) LogValue() slog.Value {
 }
 
 func (s *Server) caller(r *http.Request) caller {
-	return caller{address: clientAddress(r, s.config.TrustProxy)}
+	return caller{address: clientAddress(r, &s.config)}
 }
 
-// clientAddress returns what limits count the request by.
-func clientAddress(r *http.Request, trustProxy bool) netip.Prefix {
-	addr := front.ParseHost(r.RemoteAddr)
-	if lines := r.Header.Values("X-Forwarded-For"); trustProxy && len(lines) > 0 {
-		// The proxy wrote the last entry. The client wrote any before it.
-		line := lines[len(lines)-1]
-		if forwarded := front.ParseHost(line[strings.LastIndexByte(line, ',')+1:]); forwarded.IsValid() {
-			addr = forwarded
+// clientAddress returns what limits count the request by. It follows
+// X-Forwarded-For from its end for as long as a trusted proxy wrote the entry.
+// The client wrote any before that.
+func clientAddress(r *http.Request, config *Config) netip.Prefix {
+	addr, hops := front.ParseHost(r.RemoteAddr), strings.Join(r.Header.Values("X-Forwarded-For"), ",")
+	for nearest := true; config.trusts(addr, nearest); nearest = false {
+		comma := strings.LastIndexByte(hops, ',')
+		forwarded := front.ParseHost(hops[comma+1:])
+		if !forwarded.IsValid() {
+			break
 		}
+		addr, hops = forwarded, hops[:max(comma, 0)]
 	}
 	return front.Subscriber(addr)
 }
@@ -106,14 +110,18 @@ func refuseFor(w http.ResponseWriter, status int, wait time.Duration) {
 // first half. The second is kept for addresses that hold under 1/256 of the
 // table, so it takes over a hundred of them to fill it.
 type places struct {
-	limit, taken int
-	held         map[caller]int
+	limit, share, taken int
+	perAddress          int // A bound that holds in the first half too.
+	held                map[caller]int
 }
 
-func newPlaces(limit int) *places { return &places{limit: limit, held: map[caller]int{}} }
+func newPlaces(limit int) *places {
+	return &places{limit: limit, share: max(limit/256, 1), perAddress: limit, held: map[caller]int{}}
+}
 
 func (p *places) take(from caller) bool {
-	if p.taken >= p.limit || p.taken >= p.limit/2 && p.held[from] >= max(p.limit/256, 1) {
+	greedy := p.taken >= p.limit/2 && p.held[from] >= p.share || from.token == TokenID{} && p.held[from] >= p.perAddress
+	if p.taken >= p.limit || greedy && !from.proxy {
 		return false
 	}
 	p.taken++

@@ -30,7 +30,7 @@ func TestClientAddress(t *testing.T) {
 		{"pipe", nil, false, netip.Prefix{}.String()},
 	} {
 		request := &http.Request{RemoteAddr: c.remote, Header: http.Header{"X-Forwarded-For": c.forwarded}}
-		if got := clientAddress(request, c.trust); got.String() != c.want {
+		if got := clientAddress(request, &Config{TrustProxy: c.trust}); got.String() != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

@@ -63,6 +63,9 @@ func (r *room) apply(in reducer.Input) {
 	now := r.server.config.Now()
 	out := r.state.Step(in, now)
 	for _, effect := range out.Effects {
+		if effect.From != 0 {
+			r.server.counts.signals.Add(1)
+		}
 		switch socket := r.sockets[effect.Conn]; effect.Kind {
 		case reducer.Send:
 			socket.send(effect.Data, effect.From)
@@ -107,6 +110,27 @@ func (r *room) withdrawn(pass reducer.Pass) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.state != nil && r.state.Withdrawn(pass)
+}
+
+// closeAll empties the room, which keeps its nonces. Every socket is closing
+// before any is removed, so that none hears of another's end.
+func (r *room) closeAll(status websocket.StatusCode, reason wire.Code) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, socket := range r.sockets {
+		socket.close(status, string(reason))
+	}
+	for id := range r.sockets {
+		r.drop(id)
+	}
+}
+
+// drop forgets a socket that is closing. The caller holds r.mu.
+func (r *room) drop(id reducer.ConnID) {
+	if r.state != nil {
+		delete(r.sockets, id)
+		r.apply(reducer.Input{Kind: reducer.Closed, Conn: id})
+	}
 }
 
 // shutDown closes all sockets in one turn, so that none hears of another's end.

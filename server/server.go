@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -41,6 +42,10 @@ type Server struct {
 	rehearsals  *rateLimit
 	codes       *directory
 	cookies     cookies // Zero on an open server.
+
+	arrivals *arrivals
+	bans     atomic.Pointer[banTable]
+	counts   counts
 
 	// mu is taken when sockets and rooms come and go, never for a frame. It may
 	// be taken while a room's lock is held, but not the other way round.
@@ -74,6 +79,8 @@ func New(config Config) (*Server, error) {
 		// An emptied room stays for its nonces, so rooms can outnumber sockets.
 		roomPlaces: newPlaces(2 * min(config.MaxConnections, math.MaxInt/2)),
 	}
+	s.socketPlaces.perAddress, s.arrivals = config.MaxPerAddress, newArrivals(config)
+	s.bans.Store(&banTable{})
 	s.life, s.end = context.WithCancel(context.Background())
 	if config.Private != nil {
 		s.cookies = newCookies(config.Private.CookieSecret)
@@ -86,6 +93,10 @@ func New(config Config) (*Server, error) {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A client with a wrong clock corrects its timestamps by this header.
 	w.Header().Set("Date", s.config.Now().UTC().Format(http.TimeFormat))
+	w = countedResponse{w, &s.counts.responses}
+	if s.refuseBanned(w, r) {
+		return
+	}
 	switch r.URL.Path {
 	case "/ws":
 		if r.Method == http.MethodPost {

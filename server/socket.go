@@ -1,10 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
@@ -23,7 +25,7 @@ const (
 	writeTimeout  = 10 * time.Second
 	closeTimeout  = 5 * time.Second
 
-	reasonSlowReader = "slow-reader"
+	reasonSlowReader = front.ReasonSlowReader
 )
 
 // socket is one WebSocket. While idle it costs one goroutine, which reads. A
@@ -32,7 +34,8 @@ type socket struct {
 	id      reducer.ConnID
 	ws      *websocket.Conn
 	conn    net.Conn
-	log     *slog.Logger
+	address netip.Prefix
+	server  *Server
 	room    *room          // Nil if it got none. Set before the first read.
 	helpers sync.WaitGroup // The writer and pings, which run waits for.
 
@@ -128,7 +131,8 @@ func (s *socket) drain() {
 	for {
 		data, closing := s.next()
 		if closing != nil {
-			s.log.Debug("closing socket", "socket", s.id, "status", int(closing.Code), "reason", closing.Reason)
+			s.server.counts.closes.add(cmp.Or(closing.Reason, unnamedCloses[closing.Code]))
+			s.server.config.Logger.Debug("closing socket", "socket", s.id, "status", int(closing.Code), "reason", closing.Reason)
 			_ = s.conn.SetDeadline(time.Now().Add(closeTimeout))
 			_ = s.ws.Close(closing.Code, closing.Reason) // It closes even if it fails.
 		}
@@ -136,7 +140,7 @@ func (s *socket) drain() {
 			return
 		}
 		if err := s.write(data); err != nil {
-			s.log.Debug("dropping socket", "socket", s.id, "error", err)
+			s.server.config.Logger.Debug("dropping socket", "socket", s.id, "error", err)
 			s.abort()
 			return
 		}

@@ -41,6 +41,7 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 		s.release(nil, from) // accept has answered the request.
 		return
 	}
+	socket.address = s.caller(r).address
 	// An unreadable header costs its round trip and nothing else.
 	early, _ := wire.DecodeEarly(r.Header.Get(wire.EarlyHeader))
 	if !s.start(socket, scope, &reducer.Input{Kind: reducer.Opened, Early: early, Pass: pass}, from) {
@@ -71,7 +72,7 @@ func (s *Server) start(socket *socket, scope wire.Scope, opened *reducer.Input, 
 		return false
 	}
 	s.lastID++
-	socket.id, socket.log = s.lastID, s.config.Logger
+	socket.id, socket.server = s.lastID, s
 	s.sockets[socket] = struct{}{}
 	s.readers.Go(func() {
 		defer s.release(socket, from)
@@ -97,6 +98,9 @@ func (s *Server) seat(socket *socket, scope wire.Scope, opened reducer.Input, fr
 		}
 		if room.open(socket, opened) {
 			socket.room = room
+			if bans := s.bans.Load(); bans.verdict(socket.address, scope) != "" {
+				room.enforce(bans, scope) // The ban came during the upgrade.
+			}
 			s.config.Logger.Debug("socket opened", "socket", socket.id, "scope", scope, "from", from)
 			return
 		}

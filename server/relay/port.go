@@ -54,6 +54,7 @@ func (o portOpener) AllocatePacketConn(request turn.AllocateListenerConfig) (net
 // port is one allocation's socket, under the policy and its holder's caps.
 type port struct {
 	net.PacketConn
+	acquaintances
 	server *Server
 	holder holder
 	client client // guarded by server.mu
@@ -91,7 +92,7 @@ func (s *Server) openPort(h holder, ipv4 bool) (*port, error) {
 	p := &port{
 		PacketConn: steadyPackets{conn}, server: s, holder: h, inside: inside,
 		public:      netip.AddrPortFrom(s.config.PublicAddrs[i], addrPortOf(conn.LocalAddr()).Port()),
-		permissions: rate.NewLimiter(permissionRate, permissionBurst),
+		permissions: rate.NewLimiter(permissionRate, permissionBurst), acquaintances: newAcquaintances(),
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -127,7 +128,12 @@ func (s *Server) isRelayPort(public netip.AddrPort) bool {
 
 func (p *port) affords(size int) bool {
 	now := time.Now()
-	return p.peerBytes.AllowN(now, size+packetOverhead) && p.addressBytes.AllowN(now, size+packetOverhead)
+	if !p.peerBytes.AllowN(now, size+packetOverhead) || !p.addressBytes.AllowN(now, size+packetOverhead) {
+		p.server.throttled.Add(1)
+		return false
+	}
+	p.server.bytes.Add(uint64(size))
+	return true
 }
 
 // WriteTo drops in silence what may not be sent, as a router does.
@@ -137,6 +143,7 @@ func (p *port) WriteTo(packet []byte, to net.Addr) (int, error) {
 	if !sibling && !p.server.policy.allows(peer) || !p.affords(len(packet)) {
 		return len(packet), nil
 	}
+	p.known.Add(peer, struct{}{})
 	if sibling {
 		to = net.UDPAddrFromAddrPort(netip.AddrPortFrom(p.inside, peer.Port()))
 	}
@@ -155,7 +162,8 @@ func (p *port) ReadFrom(buffer []byte) (int, net.Addr, error) {
 		if sibling {
 			from = net.UDPAddrFromAddrPort(public)
 		}
-		if (sibling || p.server.policy.allows(peer)) && p.affords(n) {
+		known := p.known.Contains(addrPortOf(from))
+		if (sibling || p.server.policy.allows(peer)) && (known && p.affords(n) || !known && p.strangers.AllowN(time.Now(), n+packetOverhead)) {
 			return n, from, nil
 		}
 	}

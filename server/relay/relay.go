@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pion/stun/v4"
 	"github.com/pion/turn/v5"
@@ -30,8 +31,12 @@ type Server struct {
 	policy policy
 	pion   *turn.Server
 
+	bytes, throttled atomic.Uint64
+
 	mu          sync.RWMutex
 	closed      bool
+	draining    bool
+	banned      func(netip.Addr) bool    // nil before Ban
 	ports       map[netip.AddrPort]*port // by public address
 	byClient    map[client]*port
 	peers       ledger[string]
@@ -177,6 +182,9 @@ func (s *Server) hasQuota(userID, _ string, _ net.Addr) bool {
 }
 
 func (s *Server) hasRoomFor(h holder) bool {
+	if s.draining || s.banned != nil && s.banned(h.address.Addr()) {
+		return false
+	}
 	return s.peers.hasRoom(h.peer) && s.addresses.hasRoom(h.address)
 }
 
