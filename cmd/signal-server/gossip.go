@@ -57,23 +57,23 @@ func (e *environment) gossip(given gossipFlags) gossipSettings {
 	return gossipSettings{node, keyFile}
 }
 
-func startGossip(_ context.Context, s *settings, line *ready) (func(context.Context) error, error) {
-	config := s.gossip.node
+func startGossip(_ context.Context, p *process) (service, error) {
+	config := p.gossip.node
 	if len(config.Listen) == 0 {
-		return func(context.Context) error { return nil }, nil
+		return idle, nil
 	}
-	config.Logger = s.server.Logger
+	config.Logger = p.server.Logger
 	var err error
-	if s.gossip.keyFile == "" {
+	if p.gossip.keyFile == "" {
 		config.Logger.Info("the gossip address changes at each start, unless --gossip-key names a file")
-	} else if config.Key, err = loadOrCreateKey(s.gossip.keyFile); err != nil {
+	} else if config.Key, err = loadOrCreateKey(p.gossip.keyFile); err != nil {
 		return nil, err
 	}
 	node, err := gossip.New(config)
 	if err != nil {
 		return nil, err
 	}
-	line.Gossip = node.ListenAddrs()
+	p.line.Gossip = node.ListenAddrs()
 	return func(ctx context.Context) error {
 		<-ctx.Done()
 		return node.Close()

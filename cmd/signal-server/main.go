@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/roomlink/roomlink/internal/paste"
 )
 
 const (
@@ -27,7 +29,10 @@ Environment:
 	PORT                port on every interface, unless --listen is given (8080)
 	RATE_LIMIT_PER_MIN  connections a minute from one address (60)
 	PEER_TIMEOUT_MS     how long a peer may leave pings unanswered (90000)
-	TRUST_PROXY         take client addresses from X-Forwarded-For (off)
+	TRUST_PROXY         take client addresses from X-Forwarded-For: true, or
+	                    the addresses of the proxies to believe (off)
+	ADMIN_LISTEN        the address, unless --admin-listen is given (none)
+	STATE_DIR           the directory, unless --state is given (none)
 	PRIVATE_DIR         the directory, unless --private is given (none)
 	TURN_SHARED_SECRET  secret shared with outside TURN servers
 	TURN_URLS           comma-separated turn: and turns: URLs, in place of
@@ -35,15 +40,27 @@ Environment:
 
 type flags struct {
 	Listen  string `help:"Address to serve on, as host:port. Port 0 picks a free one." placeholder:"ADDR"`
-	JSON    bool   `help:"Print the ready line, or tokens, as JSON."`
+	JSON    bool   `help:"Print the ready line, or a list, as JSON."`
 	Verbose bool   `help:"Log every connection." short:"v"`
 
+	LogFormat      string `help:"text or json (text)." placeholder:"FORMAT"`
+	State          string `help:"Directory for the owner's token, bans and ACME certificates." placeholder:"DIR"`
+	AdminListen    string `help:"Serve metrics, health and the list of rooms here, as in 127.0.0.1:9090." placeholder:"ADDR"`
+	MaxConnections string `help:"Open WebSockets in all (65536)." placeholder:"N"`
+	MaxPerAddress  string `help:"Open WebSockets of one address (1024)." placeholder:"N"`
+	Drain          string `help:"Longest time to go on after SIGTERM, for rooms to move and relayed games to end (3s)." placeholder:"DURATION"`
+	ShardCheck     string `help:"As one of several backends, ask this proxy which rooms belong here." placeholder:"URL"`
+
+	TLS     tlsFlags     `embed:""`
 	TURN    turnFlags    `embed:"" prefix:"turn-"`
 	Gossip  gossipFlags  `embed:"" prefix:"gossip-"`
 	Private privateFlags `embed:""`
 
-	Serve struct{}     `cmd:"" default:"1" help:"Run the server, which is the default."`
-	Token tokenCommand `cmd:"" help:"Manage a private server's host tokens, while it runs or not."`
+	Serve  struct{}     `cmd:"" default:"1" help:"Run the server, which is the default."`
+	Token  tokenCommand `cmd:"" help:"Manage a private server's host tokens, while it runs or not."`
+	Room   roomCommand  `cmd:"" help:"List or close rooms."`
+	Ban    banCommand   `cmd:"" help:"Keep addresses out, while the server runs or not."`
+	Health struct{}     `cmd:"" help:"Exit with status 0 if the server at --admin-listen is serving."`
 }
 
 func main() {
@@ -68,19 +85,17 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdout,
 	} else if err != nil {
 		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
 	}
-	if words := strings.Fields(command.Command()); words[0] == "token" {
-		dir := (&environment{get: getenv}).private(given.Private).dir
-		if status, err := given.Token.run(ctx, words[1], dir, given.JSON, stdout); err != nil {
+	if words := strings.Fields(command.Command()); words[0] != "serve" {
+		if status, err := manage(ctx, given, words, &environment{get: getenv}, stdout); err != nil {
 			return fail(status, err)
 		}
 		return exitDone
 	}
 
-	level := slog.LevelInfo
-	if given.Verbose {
-		level = slog.LevelDebug
+	log, err := newLogger(given, stderr)
+	if err != nil {
+		return fail(exitUsage, err)
 	}
-	log := slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: level}))
 	settings, err := readSettings(given, getenv, log)
 	if err != nil {
 		return fail(exitUsage, err)
@@ -89,4 +104,31 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdout,
 		return fail(exitFailed, err)
 	}
 	return exitDone
+}
+
+// manage runs any command but serve. The exit status goes with the error.
+func manage(ctx context.Context, given flags, words []string, env *environment, out io.Writer) (int, error) {
+	private := env.private(given.Private).dir
+	if words[0] == "token" {
+		return given.Token.run(ctx, words[1], private, given.JSON, out)
+	}
+	o := owner{given, env.stateDir(given.State, private), env.admin(given.AdminListen), out}
+	if env.err != nil {
+		return exitUsage, env.err
+	}
+	return o.run(ctx, strings.Join(words[:min(2, len(words))], " "))
+}
+
+func newLogger(given flags, out io.Writer) (*slog.Logger, error) {
+	options := &slog.HandlerOptions{Level: slog.LevelInfo}
+	if given.Verbose {
+		options.Level = slog.LevelDebug
+	}
+	switch paste.Word(given.LogFormat) {
+	case "", "text":
+		return slog.New(slog.NewTextHandler(out, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(out, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format is %q: want text or json", given.LogFormat)
 }

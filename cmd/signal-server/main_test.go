@@ -123,7 +123,8 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 		"TURN_SHARED_SECRET": ` "<Secret'" `,
 		"TURN_URLS":          `" TURN:a.test:3478?transport=udp , stun:a.test,,'turns:b.test'"`,
 	}.get, log)
-	want := settings{listen: ":9000", server: server.Config{
+	want := settings{listen: ":9000", drain: defaultDrain, server: server.Config{
+		MaxPerAddress:   defaultPerAddress,
 		RateLimitPerMin: 120,
 		PeerTimeout:     3 * time.Second,
 		TrustProxy:      true,
@@ -144,7 +145,7 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 		"PORT":               {"http", "65536", "-1", "80 80"},
 		"RATE_LIMIT_PER_MIN": {"0", "1.5", "1,000"},
 		"PEER_TIMEOUT_MS":    {"0", "90s", "99999999999999999999"},
-		"TRUST_PROXY":        {"maybe", "2"},
+		"TRUST_PROXY":        {"maybe", "2", "10.0.0.1, proxy", "0.0.0.0/0"},
 		"TURN_URLS":          {"stun:a.test", "user:hunter2@a.test", "turn:", "turn:a.test turn:b.test"},
 	} {
 		for _, value := range values {

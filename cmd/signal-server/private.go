@@ -2,15 +2,12 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/subtle"
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"strings"
 
-	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
 	"github.com/roomlink/roomlink/internal/paste"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/server"
@@ -42,24 +39,6 @@ func (e *environment) private(given privateFlags) privateSettings {
 		e.err = errors.Join(e.err, errors.New("--managed and --origin need --private DIR"))
 	}
 	return s
-}
-
-// openPrivate makes s.server private, if the settings ask for that. The function
-// it returns has a server follow changes to its tokens, until ctx ends.
-func openPrivate(ctx context.Context, s *settings) (follow func(context.Context, *server.Server), err error) {
-	if s.private.dir == "" {
-		return func(context.Context, *server.Server) {}, nil
-	}
-	dir, secrets, err := tokendir.Create(context.WithoutCancel(ctx), s.private.dir)
-	if err != nil {
-		return nil, fmt.Errorf("--private: %w", err)
-	}
-	s.server.Private = &server.Private{
-		Tokens: dir, CookieSecret: []byte(secrets.Cookie), Login: ownerLogin(secrets.OwnerToken),
-		Origins: s.private.origins, Managed: s.private.managed,
-	}
-	s.server.Logger.Info("server is private", "managed", s.private.managed, "ownerTokenFile", filepath.Join(s.private.dir, tokendir.OwnerTokenFile))
-	return func(ctx context.Context, handler *server.Server) { dir.Watch(ctx, handler.RecheckTokens) }, nil
 }
 
 func ownerLogin(ownerToken string) func(*http.Request) (string, bool) {

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -18,48 +16,23 @@ import (
 
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
-	"github.com/roomlink/roomlink/network"
 )
 
 // servePrivate runs a managed server on dir. Stop returns its log.
 func servePrivate(t *testing.T, dir string) (url string, stop func() string) {
 	t.Helper()
-	ctx, cancel := context.WithCancel(t.Context())
-	stdout, printed := io.Pipe()
-	var log bytes.Buffer
-	var running sync.WaitGroup
-	running.Go(func() {
-		run(ctx, []string{"--listen", "127.0.0.1:0", "-v", "--private", dir, "--managed"}, variables{}.get, printed, &log)
-		_ = printed.Close()
-	})
-	stop = func() string {
-		cancel()
-		running.Wait()
-		return log.String()
-	}
-	t.Cleanup(func() { stop() })
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	if err != nil {
-		t.Fatal(stop())
-	}
-	return strings.TrimSpace(strings.TrimPrefix(line, "Signaling at")), stop
+	s := launch(t, nil, "-v", "--private", dir, "--managed")
+	return s.URL, func() string { s.signal(); return s.wait() }
 }
 
 func tokenCLI(t *testing.T, dir string, want int, args ...string) string {
 	t.Helper()
-	var out bytes.Buffer
-	if status := run(t.Context(), append([]string{"token"}, args...), variables{"PRIVATE_DIR": dir}.get, &out, &out); status != want {
-		t.Errorf("%q: status %d, output %q", args, status, &out)
-	}
-	return strings.TrimSpace(out.String())
+	return strings.TrimSpace(cli(t, variables{"PRIVATE_DIR": dir}, want, append([]string{"token"}, args...)...))
 }
 
 func hostOn(ctx context.Context, t *testing.T, url, token string) (*client.Room, error) {
 	t.Helper()
-	player, err := client.New(client.Config{Servers: []string{url}, Tokens: map[string]string{url: token}, Network: network.Config{Loopback: true}})
-	check(t, err)
-	t.Cleanup(func() { _ = player.Close() })
-	return player.Host(ctx, client.RoomConfig{})
+	return newPlayer(t, client.Config{Servers: []string{url}, Tokens: map[string]string{url: token}}).Host(ctx, client.RoomConfig{})
 }
 
 func TestTokenCommandsOnARunningServer(t *testing.T) {

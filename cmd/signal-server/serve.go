@@ -2,36 +2,61 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
+	"github.com/roomlink/roomlink/server"
+	"github.com/roomlink/roomlink/server/relay"
 )
 
-// A starter binds one service's sockets and adds its addresses to the ready
-// line. The function it returns serves until its context ends, and then
-// releases everything.
-type starter func(context.Context, *settings, *ready) (func(context.Context) error, error)
+// process is what the services share. Only starters change it.
+type process struct {
+	settings
+	line     ready
+	instance string // Random, and no secret.
 
-// starters lists the binary's services, each of which may complete the settings
-// of those after it. They stop together when any one fails.
-var starters = []starter{startTURN, startSignaling, startGossip}
+	dir     *tokendir.Dir                      // Nil without a directory, and so is login.
+	login   func(*http.Request) (string, bool) // As in server.Private.
+	relay   *relay.Server                      // Nil without --turn-listen.
+	handler *server.Server
+	// games counts the services that games depend on, until they have drained.
+	games sync.WaitGroup
+}
 
-// serve announces the services once all are bound, and returns when all have stopped.
+// A service serves until its context ends, and then releases everything.
+type service func(context.Context) error
+
+func idle(context.Context) error { return nil }
+
+// starters each bind one service's sockets, add its addresses to the ready line,
+// and may complete the settings of those after it.
+var starters = []func(context.Context, *process) (service, error){startTURN, startSignaling, startGossip, startAdmin}
+
+// serve announces the services once all are bound, and returns when all have
+// stopped. They stop together when any one fails.
 func serve(ctx context.Context, s settings, announce func(ready) error) error {
+	p := &process{settings: s, line: ready{Event: "ready"}, instance: rand.Text()}
+	if err := p.openState(ctx); err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error {
-		line := ready{Event: "ready"}
 		for _, start := range starters {
-			service, err := start(ctx, &s, &line)
+			service, err := start(ctx, p)
 			if err != nil {
 				return err
 			}
 			group.Go(func() error { return service(ctx) })
 		}
-		return announce(line)
+		return announce(p.line)
 	})
 	return group.Wait()
 }
@@ -42,6 +67,7 @@ type ready struct {
 	URL    string   `json:"url"`
 	Gossip []string `json:"gossip"`
 	TURN   []string `json:"turn,omitempty"`
+	Admin  string   `json:"admin,omitempty"`
 }
 
 func (r ready) print(w io.Writer, asJSON bool) error {
@@ -51,6 +77,9 @@ func (r ready) print(w io.Writer, asJSON bool) error {
 	}
 	for _, url := range r.TURN {
 		line = append(line, "\nTURN at "+url...)
+	}
+	if r.Admin != "" {
+		line = append(line, "\nAdmin at "+r.Admin...)
 	}
 	if asJSON {
 		var err error

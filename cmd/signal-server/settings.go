@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net"
+	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -15,9 +18,22 @@ import (
 	"github.com/roomlink/roomlink/server"
 )
 
+const (
+	// defaultDrain has a restarted server back before members stop retrying.
+	defaultDrain = 3 * time.Second
+	maxDrain     = 24 * time.Hour
+
+	defaultPerAddress = 1024
+)
+
 // settings is the flags and the environment, checked.
 type settings struct {
-	listen  string
+	listen, adminListen string
+	stateDir            string
+	drain               time.Duration
+	certificates        certificates // Nil without TLS.
+	shardCheck          *url.URL
+
 	server  server.Config
 	gossip  gossipSettings
 	private privateSettings
@@ -28,18 +44,27 @@ type settings struct {
 func readSettings(given flags, getenv func(string) string, log *slog.Logger) (settings, error) {
 	env := &environment{get: getenv}
 	s := settings{
-		listen:  env.listenAddress(given.Listen),
-		gossip:  env.gossip(given.Gossip),
-		turn:    env.turn(given.TURN),
-		private: env.private(given.Private),
+		drain:      env.drain(given.Drain),
+		shardCheck: env.shardCheck(given.ShardCheck),
+		gossip:     env.gossip(given.Gossip),
+		private:    env.private(given.Private),
 		server: server.Config{
 			RateLimitPerMin: env.number("RATE_LIMIT_PER_MIN", 0, 1, math.MaxInt32),
 			PeerTimeout:     time.Duration(env.number("PEER_TIMEOUT_MS", 0, 1, math.MaxInt32)) * time.Millisecond,
-			TrustProxy:      env.boolean("TRUST_PROXY"),
+			MaxConnections:  env.parseNumber("--max-connections", given.MaxConnections, 0, 1, math.MaxInt32),
+			MaxPerAddress:   env.parseNumber("--max-per-address", given.MaxPerAddress, defaultPerAddress, 1, math.MaxInt32),
 			TURNSecret:      env.secret("TURN_SHARED_SECRET"),
 			TURNURLs:        env.turnURLs("TURN_URLS", log),
 			Logger:          log,
 		},
+	}
+	s.server.TrustProxy, s.server.Proxies = env.proxies("TRUST_PROXY")
+	s.stateDir = env.stateDir(given.State, s.private.dir)
+	s.certificates = env.certificates(given.TLS, s.stateDir, log)
+	s.listen = env.listenAddress(given.Listen, s.certificates != nil)
+	s.turn = env.turn(given.TURN, s.certificates, log)
+	if admin := env.admin(given.AdminListen); admin != "" {
+		s.adminListen = env.hostPort("--admin-listen or ADMIN_LISTEN", admin, 9090)
 	}
 	if env.err == nil && s.turn.listen == "" && (s.server.TURNSecret == "") != (len(s.server.TURNURLs) == 0) {
 		log.Warn("no TURN tokens are offered: they need both TURN_SHARED_SECRET and TURN_URLS")
@@ -58,11 +83,27 @@ func (e *environment) reject(name, value, want string) {
 	e.err = errors.Join(e.err, fmt.Errorf("%s is %q: want %s", name, value, want))
 }
 
-func (e *environment) listenAddress(flag string) string {
-	if paste.Trim(flag) == "" {
-		return ":" + strconv.Itoa(e.number("PORT", 8080, 0, math.MaxUint16))
+func (e *environment) listenAddress(flag string, secured bool) string {
+	port := 8080
+	if secured {
+		port = 443
 	}
-	return e.hostPort("--listen", flag, 8080)
+	if paste.Trim(flag) == "" {
+		return ":" + strconv.Itoa(e.number("PORT", port, 0, math.MaxUint16))
+	}
+	return e.hostPort("--listen", flag, port)
+}
+
+func (e *environment) admin(flag string) string {
+	return cmp.Or(paste.Trim(flag), paste.Trim(e.get("ADMIN_LISTEN")))
+}
+
+func (e *environment) drain(flag string) time.Duration {
+	drain, err := time.ParseDuration(cmp.Or(paste.Word(flag), defaultDrain.String()))
+	if err != nil || drain < 0 || drain > maxDrain {
+		e.reject("--drain", flag, "a duration such as 30s, of at most 24h")
+	}
+	return drain
 }
 
 func (e *environment) hostPort(name, text string, usualPort int) string {
@@ -84,15 +125,37 @@ func (e *environment) parseNumber(name, text string, unset, least, most int) int
 	return n
 }
 
-func (e *environment) boolean(name string) bool {
-	switch text := paste.Trim(e.get(name)); strings.ToLower(text) {
+// proxies reads a switch, which trusts whoever connects, or a list of ranges.
+func (e *environment) proxies(name string) (nearest bool, listed []netip.Prefix) {
+	text := paste.Trim(e.get(name))
+	switch strings.ToLower(text) {
 	case "1", "true", "yes", "on":
-		return true
+		return true, nil
 	case "", "0", "false", "no", "off":
-	default:
-		e.reject(name, text, "true or false (or 1, 0, yes, no, on, off)")
+		return false, nil
 	}
-	return false
+	for entry := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		prefix, err := parsePrefix(entry)
+		if err != nil || prefix.Bits() == 0 { // Trusting every hop would trust the client.
+			e.reject(name, text, "true or false (or 1, 0, yes, no, on, off), or the proxies' own addresses, as in 127.0.0.1,10.0.0.0/8")
+			break
+		}
+		listed = append(listed, prefix)
+	}
+	return false, listed
+}
+
+// parsePrefix takes a lone address as a range of one, and unwraps mapped IPv4.
+func parsePrefix(text string) (netip.Prefix, error) {
+	text = strings.Trim(paste.Trim(text), "[]")
+	prefix, err := netip.ParsePrefix(text)
+	if addr, notAlone := netip.ParseAddr(text); notAlone == nil {
+		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	return prefix, err
 }
 
 func (e *environment) secret(name string) string { return setting.Secret(e.get(name)) }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"regexp"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode/utf8"
 
@@ -109,26 +108,16 @@ func (c tokenCommand) issue(ctx context.Context, dir *tokendir.Dir, asJSON bool,
 	return err
 }
 
-func printTokens(out io.Writer, tokens []server.Token, asJSON bool) (err error) {
-	if asJSON {
-		for _, token := range tokens {
-			err = cmp.Or(err, printJSON(out, token))
-		}
-		return err
-	}
-	// Flush reports what these writes fail with.
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, "ID\tSTATE\tCREATED\tEXPIRES\tNAME")
-	for _, token := range tokens {
+func printTokens(out io.Writer, tokens []server.Token, asJSON bool) error {
+	return printList(out, asJSON, "ID\tSTATE\tCREATED\tEXPIRES\tNAME", tokens, func(token server.Token) string {
 		state, expires := token.State, "never"
 		if !token.Expires.IsZero() {
 			if expires = token.Expires.Format(time.RFC3339); state != server.TokenRevoked && token.Expires.Before(time.Now()) {
 				state = "expired"
 			}
 		}
-		_, _ = fmt.Fprintf(table, "%v\t%s\t%s\t%s\t%s\n", token.ID, state, token.Created.Format(time.RFC3339), expires, paste.Printable(token.Name))
-	}
-	return table.Flush()
+		return fmt.Sprintf("%v\t%s\t%s\t%s\t%s", token.ID, state, token.Created.Format(time.RFC3339), expires, paste.Printable(token.Name))
+	})
 }
 
 func printJSON[T any](out io.Writer, value T) error {

@@ -9,19 +9,15 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"sync"
-	"time"
 
 	"github.com/roomlink/roomlink/server/relay"
 )
 
-// certificateAge is how soon a renewed certificate file takes effect.
-const certificateAge = time.Minute
-
 // startTURN also gives the signaling server its secret and URLs.
-func startTURN(ctx context.Context, s *settings, line *ready) (func(context.Context) error, error) {
+func startTURN(ctx context.Context, p *process) (service, error) {
+	s := &p.settings
 	if s.turn.listen == "" {
-		return func(context.Context) error { return nil }, nil
+		return idle, nil
 	}
 	s.server.TURNSecret = cmp.Or(s.server.TURNSecret, rand.Text())
 	config, log := s.turn.relay, s.server.Logger
@@ -46,10 +42,16 @@ func startTURN(ctx context.Context, s *settings, line *ready) (func(context.Cont
 	if len(s.server.TURNURLs) == 0 {
 		s.server.TURNURLs = turnURLsOf(s.turn.host, started, config.Streams)
 	}
-	line.TURN = s.server.TURNURLs
+	p.line.TURN, p.relay = s.server.TURNURLs, started
 	log.Info("TURN self-check passed", "public", started.PublicAddrs())
+	p.games.Add(1)
 	return func(ctx context.Context) error {
+		defer p.games.Done()
 		<-ctx.Done()
+		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.drain)
+		defer cancel()
+		started.Drain(drain)
+		log.Info("TURN is stopping", "allocations", started.Allocations())
 		return started.Close()
 	}, nil
 }
@@ -103,38 +105,4 @@ func turnURLsOf(host string, started *relay.Server, listeners []net.Listener) (u
 		}
 	}
 	return urls
-}
-
-// certificateFiles serves a certificate, and follows its renewals.
-type certificateFiles struct {
-	chain, key, host string
-
-	mu       sync.Mutex
-	current  *tls.Certificate
-	loadedAt time.Time
-}
-
-func (c *certificateFiles) load() error {
-	c.loadedAt = time.Now()
-	loaded, err := tls.LoadX509KeyPair(c.chain, c.key)
-	if err != nil {
-		return err
-	}
-	if c.loadedAt.After(loaded.Leaf.NotAfter) {
-		return fmt.Errorf("the certificate expired on %s", loaded.Leaf.NotAfter.Format(time.DateOnly))
-	}
-	if err := loaded.Leaf.VerifyHostname(c.host); err != nil {
-		return err
-	}
-	c.current = &loaded
-	return nil
-}
-
-func (c *certificateFiles) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if time.Since(c.loadedAt) > certificateAge {
-		_ = c.load() // The old one serves while the files are half renewed.
-	}
-	return c.current, nil
 }

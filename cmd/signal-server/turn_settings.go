@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"net/netip"
 	"reflect"
@@ -28,8 +29,8 @@ type turnFlags struct {
 	PublicIP   []string `help:"Address at which players reach this machine, if no interface has it. One of each IP version." placeholder:"IP"`
 	Host       string   `help:"Name to put in tokens, in place of the public address." placeholder:"NAME"`
 	Ports      string   `help:"UDP ports to relay on (49152-65535)." placeholder:"FIRST-LAST"`
-	TLSListen  string   `help:"Also serve TURN over TLS here, as in :5349. Needs --turn-host, --turn-cert and --turn-key." placeholder:"ADDR"`
-	Cert       string   `help:"Certificate chain for TLS, in PEM." placeholder:"FILE"`
+	TLSListen  string   `help:"Also serve TURN over TLS here, as in :5349. Needs --turn-host." placeholder:"ADDR"`
+	Cert       string   `help:"Certificate chain for it, in PEM, if not the signaling's." placeholder:"FILE"`
 	Key        string   `help:"Its private key." placeholder:"FILE"`
 	Allow      []string `help:"Also relay to this private range. Repeatable." placeholder:"CIDR"`
 	PerPeer    string   `help:"Allocations of one peer (64)." placeholder:"N"`
@@ -40,11 +41,11 @@ type turnFlags struct {
 // turnSettings is zero without --turn-listen.
 type turnSettings struct {
 	listen, tlsListen, host string
-	certificate             *certificateFiles
+	certificate             certificates
 	relay                   relay.Config
 }
 
-func (e *environment) turn(given turnFlags) (s turnSettings) {
+func (e *environment) turn(given turnFlags, signaling certificates, log *slog.Logger) (s turnSettings) {
 	if paste.Trim(given.Listen) == "" {
 		if given.Listen = ""; !reflect.ValueOf(given).IsZero() {
 			e.err = errors.Join(e.err, errors.New("the other --turn- flags need --turn-listen"))
@@ -52,7 +53,7 @@ func (e *environment) turn(given turnFlags) (s turnSettings) {
 		return s
 	}
 	s.listen = e.hostPort("--turn-listen", given.Listen, 3478)
-	s.host = strings.TrimSuffix(strings.ToLower(paste.Trim(given.Host)), ".")
+	s.host = cleanHost(given.Host)
 	if s.host != "" && !hostName.MatchString(s.host) {
 		e.reject("--turn-host", s.host, "a name alone, such as signal.example.com")
 	}
@@ -70,27 +71,27 @@ func (e *environment) turn(given turnFlags) (s turnSettings) {
 	s.relay.PerAddress = e.parseNumber("--turn-per-address", given.PerAddress, 0, 1, math.MaxUint16)
 	s.relay.Bandwidth = e.parseNumber("--turn-bandwidth", given.Bandwidth, 0, 1, maxMegabits) * bytesPerMegabit
 
-	secured := []string{paste.Trim(given.TLSListen), paste.Trim(given.Cert), paste.Trim(given.Key)}
+	listen, chain, key := paste.Trim(given.TLSListen), paste.Trim(given.Cert), paste.Trim(given.Key)
 	switch {
-	case cmp.Or(secured...) == "":
-	case min(secured[0], secured[1], secured[2], s.host) == "":
-		e.err = errors.Join(e.err, errors.New("--turn-tls-listen, --turn-cert and --turn-key need each other, and --turn-host"))
+	case cmp.Or(listen, chain, key) == "":
+	case listen == "" || s.host == "" || chain+key == "" && signaling == nil:
+		e.err = errors.Join(e.err, errors.New("--turn-tls-listen and a certificate, as from --turn-cert and --turn-key, need each other, and --turn-host"))
 	default:
-		s.tlsListen = e.hostPort("--turn-tls-listen", given.TLSListen, 5349)
-		s.certificate = &certificateFiles{chain: secured[1], key: secured[2], host: s.host}
-		if err := s.certificate.load(); err != nil {
-			e.err = errors.Join(e.err, fmt.Errorf("--turn-cert and --turn-key: %w", err))
+		if s.tlsListen, s.certificate = e.hostPort("--turn-tls-listen", listen, 5349), signaling; chain+key != "" {
+			s.certificate = e.certificateFiles("--turn-cert and --turn-key", chain, key, log)
+		}
+		if s.certificate == nil {
+			break
+		}
+		if err := s.certificate.covers(s.host); err != nil {
+			e.err = errors.Join(e.err, fmt.Errorf("--turn-host: %w", err))
 		}
 	}
 	return s
 }
 
-// prefix takes a lone address as a range of one.
 func (e *environment) prefix(name, text string) netip.Prefix {
-	if addr, err := netip.ParseAddr(paste.Trim(text)); err == nil {
-		return netip.PrefixFrom(addr, addr.BitLen())
-	}
-	prefix, err := netip.ParsePrefix(paste.Trim(text))
+	prefix, err := parsePrefix(text)
 	if err != nil {
 		e.reject(name, text, "a range such as 192.168.0.0/16")
 	}

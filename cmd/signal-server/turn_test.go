@@ -60,7 +60,7 @@ func TestRelaysOverEachTransport(t *testing.T) {
 		defer stdout.Close()
 		status <- run(ctx, []string{
 			"--listen=127.0.0.1:0", "--json", "--turn-listen=127.0.0.1:0", "--turn-tls-listen=127.0.0.1:0",
-			"--turn-host=localhost", "--turn-cert", file, "--turn-key", file,
+			"--turn-host=localhost", "--drain=0", "--turn-cert", file, "--turn-key", file,
 		}, variables{}.get, stdout, t.Output())
 	}()
 	text, err := bufio.NewReader(lines).ReadBytes('\n')
@@ -101,13 +101,13 @@ func startTokenless(ctx context.Context, t *testing.T) string {
 	t.Helper()
 	s, err := readSettings(flags{Listen: "127.0.0.1:0"}, variables{}.get, slog.New(slog.DiscardHandler))
 	check(t, err)
-	var line ready
-	service, err := startSignaling(ctx, &s, &line)
+	p := &process{settings: s}
+	service, err := startSignaling(ctx, p)
 	check(t, err)
 	stopped := make(chan error)
 	go func() { stopped <- service(t.Context()) }()
 	t.Cleanup(func() { check(t, <-stopped) })
-	return line.URL
+	return p.line.URL
 }
 
 func TestTURNMistakesAreNamed(t *testing.T) {
@@ -156,7 +156,7 @@ func TestTURNSettingsAsPeopleTypeThem(t *testing.T) {
 	got := env.turn(turnFlags{
 		Listen: ` ":3478" `, PublicIP: []string{" 203.0.113.7\r", "[2001:DB8::7]"}, Host: "'Turn.Example.COM.'",
 		Ports: "50000 – 50100", Allow: []string{`"10.0.0.0/8"`, "192.168.1.5"}, PerPeer: " 2", PerAddress: "'3'", Bandwidth: "8",
-	})
+	}, nil, nil)
 	want := turnSettings{listen: ":3478", host: "turn.example.com", relay: relay.Config{
 		PublicAddrs: []netip.Addr{netip.MustParseAddr("203.0.113.7"), netip.MustParseAddr("2001:db8::7")},
 		AllowPeers:  []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("192.168.1.5/32")},
@@ -170,7 +170,7 @@ func TestTURNSettingsAsPeopleTypeThem(t *testing.T) {
 func TestARenewedCertificateIsServed(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "both.pem")
 	synctest.Test(t, func(t *testing.T) {
-		files := &certificateFiles{chain: file, key: file, host: "localhost"}
+		files := &certificateFiles{chain: file, key: file, log: slog.New(slog.DiscardHandler)}
 		wantServed := func(want *x509.Certificate) {
 			t.Helper()
 			time.Sleep(2 * certificateAge)

@@ -1,4 +1,4 @@
-// Package tokendir keeps a private server's tokens and secrets in a directory,
+// Package tokendir keeps a server's tokens, bans and secrets in a directory,
 // which any number of processes may share.
 package tokendir
 
@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,6 +22,7 @@ import (
 // The files of a directory.
 const (
 	TokensFile       = "tokens.json"
+	BansFile         = "bans.json"
 	OwnerTokenFile   = "owner-token"
 	CookieSecretFile = "cookie-secret"
 	lockFile         = "lock"
@@ -36,11 +36,9 @@ const (
 
 // Dir is a server.TokenStore. It is safe for concurrent use.
 type Dir struct {
-	path string
-
-	mu     sync.Mutex
-	read   fs.FileInfo // Of the file that tokens came from.
-	tokens []server.Token
+	path   string
+	tokens cached[server.Token]
+	bans   cached[Ban]
 }
 
 // Secrets are what a directory holds beside its tokens.
@@ -50,7 +48,7 @@ type Secrets struct{ OwnerToken, Cookie string }
 func Open(path string) (*Dir, error) {
 	d := &Dir{path: path}
 	if _, err := d.List(); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s holds no %s: name the directory of a server that has started with --private", path, TokensFile)
+		return nil, fmt.Errorf("%s holds no %s: name the directory of a server that has started with --state or --private", path, TokensFile)
 	} else if err != nil {
 		return nil, err
 	}
@@ -69,6 +67,11 @@ func Create(ctx context.Context, path string) (*Dir, Secrets, error) {
 			err = d.save(nil)
 		}
 		if err == nil {
+			if _, err = d.Bans(); errors.Is(err, fs.ErrNotExist) {
+				err = d.saveBans(nil)
+			}
+		}
+		if err == nil {
 			secrets.OwnerToken, err = d.secret(OwnerTokenFile, "rlo_")
 		}
 		if err == nil {
@@ -77,6 +80,15 @@ func Create(ctx context.Context, path string) (*Dir, Secrets, error) {
 		return err
 	})
 	return d, secrets, err
+}
+
+// OwnerToken reads the owner's token from a directory that a server has set up.
+func OwnerToken(path string) (string, error) {
+	if _, err := Open(path); err != nil {
+		return "", err
+	}
+	data, err := os.ReadFile(filepath.Join(path, OwnerTokenFile))
+	return paste.Trim(string(data)), err
 }
 
 func (d *Dir) secret(name, prefix string) (string, error) {

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,9 +18,8 @@ import (
 )
 
 const (
-	version      = 1
-	maxTokens    = 10000
-	maxFileBytes = 16 << 20
+	version   = 1
+	maxTokens = 10000
 	// watchInterval is how soon a server cuts off a token that a command has revoked.
 	watchInterval = time.Second
 )
@@ -34,29 +32,7 @@ type tokensJSON struct {
 // List returns the tokens as the file has them now, oldest first. The caller
 // must not change them.
 func (d *Dir) List() ([]server.Token, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	path := filepath.Join(d.path, TokensFile)
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if d.read != nil && os.SameFile(info, d.read) && info.ModTime().Equal(d.read.ModTime()) && info.Size() == d.read.Size() {
-		return d.tokens, nil
-	}
-	if info.Size() > maxFileBytes {
-		return nil, fmt.Errorf("%s is over 16 MiB, so it is no token file", path)
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	tokens, err := parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s is unusable, and is left as it is: %w; restore it, or move it away to start without tokens", path, err)
-	}
-	d.read, d.tokens = info, tokens
-	return tokens, nil
+	return d.tokens.read(filepath.Join(d.path, TokensFile), "tokens", parse)
 }
 
 // parse never quotes data, into which someone may have pasted a token.
