@@ -5,6 +5,7 @@
 package main
 
 import (
+	"runtime/debug"
 	"unsafe"
 
 	"github.com/go-json-experiment/json"
@@ -12,48 +13,80 @@ import (
 
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/server/internal/durable"
+	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
 var engine = durable.New()
 
+// An isolate has 128 MB for everything, and WebAssembly never gives memory back.
+func init() { debug.SetMemoryLimit(48 << 20) }
+
 func main() {}
 
-// read has the adapter copy in the event and its data.
-//
-//go:wasmimport adapter read
+// Each of these has the adapter prepare some bytes, and returns their size for take.
+
+//go:wasmimport adapter event
+func eventJSON() int32
+
+//go:wasmimport adapter data
+func eventData() int32
+
+//go:wasmimport adapter list
+func listJSON(keys string) int32
+
+//go:wasmimport adapter sockets
+func socketsJSON() int32
+
+//go:wasmimport adapter copy
 //go:noescape
-func read(event, data *byte)
+func copyTo(buffer *byte)
+
+func take(size int32) []byte {
+	buffer := make([]byte, size)
+	copyTo(unsafe.SliceData(buffer))
+	return buffer
+}
 
 //go:wasmimport adapter reply
-//go:noescape
-func reply(json *byte, size int32)
+func reply(decision string)
 
 //go:wasmimport adapter fail
 func fail(message string)
 
-// handle calls read, and then reply or fail.
+// handle ends with a call of reply or fail.
 //
 //go:wasmexport handle
-func handle(eventSize, dataSize int32) {
-	event, data := make([]byte, eventSize), make([]byte, dataSize)
-	read(unsafe.SliceData(event), unsafe.SliceData(data))
-	if text, err := decide(event, data); err != nil {
+func handle() {
+	decision, err := engine.Handle(decode[durable.Event](eventJSON()), take(eventData()), store{})
+	if err != nil {
 		fail(err.Error())
 	} else {
-		reply(unsafe.SliceData(text), int32(len(text)))
+		reply(encode(decision))
 	}
 }
 
-func decide(text, data []byte) ([]byte, error) {
-	var event durable.Event
-	if err := json.Unmarshal(text, &event, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, err
+// store is that of the object whose event is being handled.
+type store struct{}
+
+func (store) List(keys durable.Range) [][2]string { return decode[[][2]string](listJSON(encode(keys))) }
+
+func (store) Sockets() map[reducer.ConnID]reducer.Traffic {
+	return decode[map[reducer.ConnID]reducer.Traffic](socketsJSON())
+}
+
+func decode[T any](size int32) (value T) {
+	if err := json.Unmarshal(take(size), &value, jsontext.AllowInvalidUTF8(true)); err != nil {
+		panic(err) // The adapter and this program do not belong together.
 	}
-	decision, err := engine.Handle(event, data)
+	return value
+}
+
+func encode[T any](value T) string {
+	text, err := json.Marshal(value)
 	if err != nil {
-		return nil, err
+		panic(err) // Replies hold only numbers and checked text.
 	}
-	return json.Marshal(decision)
+	return string(text)
 }
 
 // These say how much of a frame or a body to pass: enough to see that it is too large.

@@ -187,6 +187,12 @@ func frameLimits(t *testing.T, r room) {
 		t.Errorf("got %v for a frame over the limit", got)
 	}
 	a.expect(encode(wire.PeerLeft{Peer: c.key.ID()}))
+
+	// Whether text that is not UTF-8 also ends its socket is up to the runtime.
+	d := r.join(a)
+	d.send(bytes.Replace(d.offer(a, "true"), []byte("true"), []byte("\xff"), 1), encode(wire.Leave{Sender: d.key.ID()}))
+	_ = d.expectEnd()
+	a.expect(encode(wire.PeerLeft{Peer: d.key.ID()}))
 }
 
 // A reader that stalls neither holds up its room nor has everything kept for it.

@@ -108,8 +108,8 @@ func TestFailedWriteForwardsNothing(t *testing.T) {
 			before, during := a.reaches(b), a.offer(b, "during")
 			breakWrites(w, r)
 			a.send(during)
-			b.expectEnd()
-			a.expectEnd() // So its sender knows.
+			_ = b.expectEnd()
+			_ = a.expectEnd() // So its sender knows.
 
 			w.limitFiles(unix.RLIM_INFINITY)
 			b = r.register(b.key, ids(a, b)...)

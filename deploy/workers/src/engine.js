@@ -7,7 +7,7 @@ const decoder = new TextDecoder();
 const BAD_FILE = 8;
 
 let go; // The instance's exports.
-let input, output;
+let input, prepared, output; // Of the call in progress.
 let starting;
 let nanoseconds = 0n;
 
@@ -52,13 +52,19 @@ const system = {
   },
 };
 
+function prepare(data) {
+  prepared = typeof data === "string" ? encoder.encode(data) : new Uint8Array(data);
+  return prepared.length;
+}
+
 const imports = {
   wasi_snapshot_preview1: new Proxy(system, { get: (calls, name) => calls[name] ?? (() => BAD_FILE) }),
   adapter: {
-    read(eventAt, dataAt) {
-      bytes(eventAt, input.event.length).set(input.event);
-      bytes(dataAt, input.data.length).set(input.data);
-    },
+    event: () => prepare(JSON.stringify({ now: Date.now(), ...input.event })),
+    data: () => prepare(input.data),
+    list: (at, size) => prepare(JSON.stringify(input.store.list(JSON.parse(text(at, size))))),
+    sockets: () => prepare(JSON.stringify(input.store.sockets())),
+    copy: (at) => bytes(at, prepared.length).set(prepared),
     reply: (at, size) => (output.reply = JSON.parse(text(at, size))),
     fail: (at, size) => (output.failure = text(at, size)),
   },
@@ -76,18 +82,15 @@ start();
 export const frameBytes = go.frameBytes();
 export const bodyBytes = go.bodyBytes();
 
-/** Returns the reply to an event. Data is a string or an ArrayBuffer. */
-export function decide(event, data = "") {
-  input = {
-    event: encoder.encode(JSON.stringify({ now: Date.now(), ...event })),
-    data: typeof data === "string" ? encoder.encode(data) : new Uint8Array(data),
-  };
-  output = { panic: "" };
+/** Returns the reply to an event. Data is a string or an ArrayBuffer, and only objects have a store. */
+export function decide(event, data = "", store) {
+  [input, output] = [{ event, data, store }, { panic: "" }];
   try {
-    go.handle(input.event.length, input.data.length);
-  } catch (panic) {
+    go.handle();
+  } catch (cause) {
+    const { panic } = output;
     start(); // The isolate's other rooms reload from storage.
-    throw panic;
+    throw panic ? new Error(panic) : cause;
   }
   if (output.failure) throw new Error(output.failure);
   return output.reply;

@@ -8,13 +8,9 @@ class StoredObject extends DurableObject {
   // Returns the reply to an event once its write is made. The runtime holds back
   // whatever is sent afterwards until the write is durable, and resets the
   // object if it is not. Any other failure ends the same way.
-  commit(event, data, sockets = () => ({})) {
+  commit(event, data, sockets) {
     try {
-      let reply = decide(event, data);
-      if (reply.load) {
-        const rows = Object.fromEntries(this.ctx.storage.kv.list());
-        reply = decide({ ...event, stored: { rows, sockets: sockets() } }, data);
-      }
+      const reply = decide(event, data, { list: (keys) => [...this.ctx.storage.kv.list(keys)], sockets });
       this.#write(reply.write);
       return reply;
     } catch (error) {

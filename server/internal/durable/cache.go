@@ -7,10 +7,10 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// Rooms are weighed in nonces, of about 200 bytes each. The budget holds one
-// room with full tables, or thousands of ordinary ones.
+// Rooms are weighed in nonces, of about 300 bytes each. The budget holds one
+// flooded room, or thousands of ordinary ones. The latest room stays at any weight.
 const (
-	cacheBudget  = 150_000
+	cacheBudget  = 70_000
 	roomWeight   = 16
 	socketWeight = 4
 )
@@ -40,7 +40,7 @@ func (c *roomCache) put(instance string, r *room, now time.Time) {
 	r.weight = roomWeight + socketWeight*len(r.open) + r.journal.nonces(now)
 	c.weight += r.weight
 	c.rooms.Add(instance, r)
-	for c.weight > cacheBudget {
+	for c.weight > cacheBudget && c.rooms.Len() > 1 {
 		c.rooms.RemoveOldest()
 	}
 }

@@ -55,8 +55,6 @@ type Event struct {
 	Socket reducer.ConnID `json:"socket,omitzero"`
 	// Backlogs holds the bytes that wait to be written, for sockets that have any.
 	Backlogs map[reducer.ConnID]int `json:"backlogs,omitzero"`
-	// Stored is given once a Reply has asked for it.
-	Stored *Stored `json:"stored,omitzero"`
 }
 
 // HTTP is what matters of a request.
@@ -70,17 +68,8 @@ type HTTP struct {
 	Early   string `json:"early"`
 }
 
-// Stored is all that an object has kept.
-type Stored struct {
-	Rows map[string]string `json:"rows"`
-	// Sockets holds the attachment of each open socket.
-	Sockets map[reducer.ConnID]reducer.Traffic `json:"sockets"`
-}
-
 // Reply says what to do. An object carries out Write first, and the rest only if that succeeds.
 type Reply struct {
-	// Load asks for the same event again, with Stored. Nothing else is set.
-	Load  bool  `json:"load,omitzero"`
 	Write Write `json:"write"`
 
 	// Socket names the new socket of Open, and is otherwise the event's.
@@ -127,12 +116,13 @@ type Engine struct{ rooms *roomCache }
 // New returns an engine that knows no room yet.
 func New() *Engine { return &Engine{newRoomCache()} }
 
-// Handle decides on one event. An error is a wrong setting or damaged storage.
-func (e *Engine) Handle(event Event, data []byte) (Reply, error) {
+// Handle decides on one event, and may read the store of the object that reports
+// it. An error is a wrong setting or damaged storage.
+func (e *Engine) Handle(event Event, data []byte, store Store) (Reply, error) {
 	now := time.UnixMilli(event.Now).UTC()
 	switch event.Kind {
 	case Open, Message, Close, Alarm:
-		return e.stepRoom(event, data, now)
+		return e.stepRoom(event, data, store, now)
 	case Request, Tidy, countConnect, peekConnect, countToken, grantToken:
 	default:
 		return Reply{}, fmt.Errorf("no such event: %q", event.Kind)
@@ -144,7 +134,7 @@ func (e *Engine) Handle(event Event, data []byte) (Reply, error) {
 	if event.Kind == Request {
 		return route(event.HTTP, data, settings.issuer), nil
 	}
-	return stepLedger(event, settings, now)
+	return stepLedger(event, settings, store, now)
 }
 
 type settings struct {

@@ -25,40 +25,52 @@ func must[T any](value T, err error) T {
 	return value
 }
 
+type stored struct {
+	rows    map[string]string
+	sockets map[reducer.ConnID]reducer.Traffic
+}
+
+func (s stored) Sockets() map[reducer.ConnID]reducer.Traffic { return s.sockets }
+
+func (s stored) List(keys Range) (rows [][2]string) {
+	for _, key := range slices.Sorted(maps.Keys(s.rows)) {
+		if key >= keys.Start && key < keys.End && (keys.Limit == 0 || len(rows) < keys.Limit) {
+			rows = append(rows, [2]string{key, s.rows[key]})
+		}
+	}
+	return rows
+}
+
 // object plays the adapter, in virtual time.
 type object struct {
 	engine   *Engine
 	instance string
 	now      time.Time
-	stored   Stored
+	stored   stored
 	alarm    int64
 	backlogs map[reducer.ConnID]int
 	effects  []Effect
 }
 
 func newObject() *object {
-	return &object{engine: New(), now: time.UnixMilli(1_700_000_000_000), stored: Stored{map[string]string{}, map[reducer.ConnID]reducer.Traffic{}}}
+	return &object{engine: New(), now: time.UnixMilli(1_700_000_000_000), stored: stored{map[string]string{}, map[reducer.ConnID]reducer.Traffic{}}}
 }
 
 func (o *object) report(event Event, data []byte) Reply {
 	event.Now, event.Instance, event.Backlogs = o.now.UnixMilli(), o.instance, o.backlogs
 	event.Env = map[string]string{"RATE_LIMIT_PER_MIN": "1", "TURN_SHARED_SECRET": "secret", "TURN_URLS": "turn:relay.test"}
-	reply := must(o.engine.Handle(event, data))
-	if reply.Load {
-		event.Stored = &o.stored
-		reply = must(o.engine.Handle(event, data))
-	}
+	reply := must(o.engine.Handle(event, data, o.stored))
 	write := reply.Write
-	maps.DeleteFunc(o.stored.Rows, func(key, _ string) bool {
+	maps.DeleteFunc(o.stored.rows, func(key, _ string) bool {
 		return write.Alarm == 0 || key >= write.Delete.Start && key < write.Delete.End
 	})
-	maps.Copy(o.stored.Rows, write.Put)
+	maps.Copy(o.stored.rows, write.Put)
 	if o.alarm = write.Alarm; reply.Traffic != nil {
-		o.stored.Sockets[reply.Socket] = *reply.Traffic
+		o.stored.sockets[reply.Socket] = *reply.Traffic
 	}
 	for _, effect := range reply.Effects {
 		if effect.Status != 0 {
-			delete(o.stored.Sockets, effect.Socket)
+			delete(o.stored.sockets, effect.Socket)
 		}
 	}
 	o.effects = append(o.effects, reply.Effects...)
@@ -99,8 +111,8 @@ func TestSilentRoomSleepsAndKeepsItsMembers(t *testing.T) {
 	o := newObject()
 	a, b := o.join(), o.join()
 	o.effects = nil
-	if rung := o.sleep(Alarm, 24*time.Hour); rung > 24+2 || len(o.effects) > 0 || len(o.stored.Rows) != 1 {
-		t.Errorf("%d alarms, effects %v, rows %v", rung, o.effects, o.stored.Rows)
+	if rung := o.sleep(Alarm, 24*time.Hour); rung > 24+2 || len(o.effects) > 0 || len(o.stored.rows) != 1 {
+		t.Errorf("%d alarms, effects %v, rows %v", rung, o.effects, o.stored.rows)
 	}
 	if reply := o.send(a, o.offer(a, b, 0)); len(reply.Effects) != 1 || len(reply.Write.Put) != 1 {
 		t.Errorf("want one write and one frame for a signal, got %+v", reply)
@@ -111,9 +123,9 @@ func TestRoomThatLostItsSocketsErasesItself(t *testing.T) {
 	o := newObject()
 	o.join()
 	o.sleep(Alarm, 2*time.Minute)
-	clear(o.stored.Sockets)
-	if o.sleep(Alarm, time.Hour); o.alarm != 0 || len(o.stored.Rows) > 0 {
-		t.Errorf("alarm %d, rows %v", o.alarm, o.stored.Rows)
+	clear(o.stored.sockets)
+	if o.sleep(Alarm, time.Hour); o.alarm != 0 || len(o.stored.rows) > 0 {
+		t.Errorf("alarm %d, rows %v", o.alarm, o.stored.rows)
 	}
 }
 
@@ -128,6 +140,21 @@ func TestStoredNonceOutlastsItsSignal(t *testing.T) {
 	o.instance = "rebuilt"
 	if o.send(a, signal); len(o.effects) != 2 {
 		t.Errorf("got %v", o.effects)
+	}
+}
+
+func TestNoncesComeBackPageByPage(t *testing.T) {
+	o, table := newObject(), wire.NewNonceTable(3*pageRows)
+	for i := range 2*pageRows + 1 {
+		if err := table.Add("signer", wire.NewNonce(), o.now.Add(time.Duration(i)*time.Millisecond)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rows := must(openJournal(o.stored, "", table)).changes("", o.now, o.now, false).Put
+	restored := wire.NewNonceTable(3 * pageRows)
+	again := must(openJournal(stored{rows: rows}, "", restored)).changes("", o.now, o.now, false).Put
+	if !slices.Equal(restored.Entries(), table.Entries()) || len(again) > 0 {
+		t.Errorf("%d nonces came back, and %d were written again", restored.Len(o.now), len(again))
 	}
 }
 
@@ -176,8 +203,8 @@ func TestLedgerErasesItselfOnceNothingIsLive(t *testing.T) {
 		if got := o.report(visit, nil).Answer; got.Status != again {
 			t.Errorf("%s in the minute's last instant: %+v", kind, got)
 		}
-		if o.sleep(Tidy, time.Millisecond); o.alarm != 0 || len(o.stored.Rows) > 0 {
-			t.Errorf("%s: alarm %d, rows %v", kind, o.alarm, o.stored.Rows)
+		if o.sleep(Tidy, time.Millisecond); o.alarm != 0 || len(o.stored.rows) > 0 {
+			t.Errorf("%s: alarm %d, rows %v", kind, o.alarm, o.stored.rows)
 		}
 	}
 }
@@ -185,13 +212,13 @@ func TestLedgerErasesItselfOnceNothingIsLive(t *testing.T) {
 func FuzzStoredRow(f *testing.F) {
 	o := newObject()
 	o.join()
-	for key, value := range o.stored.Rows {
+	for key, value := range o.stored.rows {
 		f.Add(key, value)
 	}
 	f.Fuzz(func(t *testing.T, key, value string) {
 		for _, kind := range []Kind{Alarm, Tidy} {
-			reply, err := New().Handle(Event{Kind: kind, Now: o.now.UnixMilli(), Stored: &Stored{Rows: map[string]string{key: value}}}, nil)
-			if len(reply.Effects) > 0 || reply.Load {
+			reply, err := New().Handle(Event{Kind: kind, Now: o.now.UnixMilli()}, nil, stored{rows: map[string]string{key: value}})
+			if len(reply.Effects) > 0 {
 				t.Errorf("an object without sockets got %+v, %v", reply, err)
 			}
 		}

@@ -16,12 +16,9 @@ import (
 type windows struct{ Connects, Tokens reducer.Window }
 
 // stepLedger reads the ledger afresh each time: it is small, and seldom asked.
-func stepLedger(event Event, settings settings, now time.Time) (reply Reply, err error) {
-	if event.Stored == nil {
-		return Reply{Load: true}, nil
-	}
+func stepLedger(event Event, settings settings, store Store, now time.Time) (reply Reply, err error) {
 	nonces := wire.NewNonceTable(front.MaxTokenNonces)
-	journal, err := openJournal(event.Stored.Rows, nonces)
+	journal, err := openJournal(store, readState(store), nonces)
 	if err != nil {
 		return reply, err
 	}

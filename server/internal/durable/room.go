@@ -27,14 +27,12 @@ type room struct {
 	weight  int // For the cache.
 }
 
-func (e *Engine) stepRoom(event Event, data []byte, now time.Time) (reply Reply, err error) {
+func (e *Engine) stepRoom(event Event, data []byte, store Store, now time.Time) (reply Reply, err error) {
 	r := e.rooms.take(event.Instance)
-	if event.Stored != nil {
-		if r, err = loadRoom(wire.Scope(event.HTTP.Room), *event.Stored, now); err != nil {
+	if r == nil {
+		if r, err = loadRoom(wire.Scope(event.HTTP.Room), store, now); err != nil {
 			return reply, err
 		}
-	} else if r == nil {
-		return Reply{Load: true}, nil
 	}
 	t := turn{room: r, backlogs: event.Backlogs, now: now}
 	reply.Socket = t.handle(event, data)
@@ -53,19 +51,20 @@ func (e *Engine) stepRoom(event Event, data []byte, now time.Time) (reply Reply,
 }
 
 // loadRoom needs scope only for a room that has stored nothing, and so is being opened.
-func loadRoom(scope wire.Scope, stored Stored, now time.Time) (r *room, err error) {
+func loadRoom(scope wire.Scope, store Store, now time.Time) (r *room, err error) {
 	r = &room{state: reducer.New(scope, peerTimeout), open: map[reducer.ConnID]bool{}}
-	if seats, found := stored.Rows[stateKey]; found {
+	seats, sockets := readState(store), store.Sockets()
+	if seats != "" {
 		if r.state, err = reducer.Restore([]byte(seats)); err != nil {
 			return nil, err
 		}
 	}
-	r.state.Reattach(stored.Sockets, now.Add(seatGrace))
-	for id := range stored.Sockets {
+	r.state.Reattach(sockets, now.Add(seatGrace))
+	for id := range sockets {
 		r.open[id] = true
 	}
 	proofs, signals := r.state.Nonces()
-	r.journal, err = openJournal(stored.Rows, proofs, signals)
+	r.journal, err = openJournal(store, seats, proofs, signals)
 	return r, err
 }
 

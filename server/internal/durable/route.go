@@ -7,6 +7,9 @@ import (
 	"github.com/roomlink/roomlink/server/internal/front"
 )
 
+// Package net/http is too large to link for its names.
+const get, post = "GET", "POST"
+
 // route plans a request. It settles what needs no state, so that a malformed
 // request makes no object.
 func route(request HTTP, body []byte, issuer front.Issuer) (plan Reply) {
@@ -28,10 +31,10 @@ func route(request HTTP, body []byte, issuer front.Issuer) (plan Reply) {
 		}
 	case request.Path != "/ws":
 		plan.Answer.Status = front.StatusNotFound
-	case request.Method == "POST": // A page asks how its upgrade would fare.
+	case request.Method == post: // A page asks how its upgrade would fare.
 		plan.Headers = front.Preflight(request.Method, request.Origin).Header
 		plan.Visits, plan.Answer.Status = []Visit{atAddress(peekConnect)}, front.StatusNoContent
-	case request.Method != "GET" || !strings.EqualFold(request.Upgrade, "websocket"):
+	case request.Method != get || !strings.EqualFold(request.Upgrade, "websocket"):
 		plan.Answer.Status = front.StatusUpgradeRequired
 	case wire.Scope(request.Room).Valid():
 		plan.Visits, plan.Room = []Visit{atAddress(countConnect)}, request.Room

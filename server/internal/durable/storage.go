@@ -4,14 +4,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
 // An object keeps one row of state, and one for each nonce, so that a signal
@@ -20,7 +19,18 @@ import (
 const (
 	stateKey    = "state"
 	noncePrefix = "nonce "
+	noncesEnd   = "nonce!"
+	// A flooded room's nonces, read in one piece, would not fit in an isolate.
+	pageRows = 1024
 )
+
+// Store is what an object has kept.
+type Store interface {
+	// List returns rows in the order of their keys, each as its key and value.
+	List(Range) [][2]string
+	// Sockets returns the attachment of each open socket.
+	Sockets() map[reducer.ConnID]reducer.Traffic
+}
 
 // Write is a change to an object's storage, made whole or not at all.
 type Write struct {
@@ -35,6 +45,8 @@ type Write struct {
 type Range struct {
 	Start string `json:"start"`
 	End   string `json:"end"`
+	// Limit, unless zero, takes only so many.
+	Limit int `json:"limit,omitzero"`
 }
 
 func noncesFrom(milli int64) string { return fmt.Sprintf("%s%015d ", noncePrefix, milli) }
@@ -46,17 +58,29 @@ type journal struct {
 	marks  []int
 }
 
-// openJournal refills empty tables from rows.
-func openJournal(rows map[string]string, tables ...*wire.NonceTable) (*journal, error) {
-	j := &journal{state: rows[stateKey], tables: tables, marks: make([]int, len(tables))}
-	for _, key := range slices.Sorted(maps.Keys(rows)) {
-		if entry, isNonce := strings.CutPrefix(key, noncePrefix); isNonce {
-			if err := j.refill(strings.Split(entry, " ")); err != nil {
-				return nil, fmt.Errorf("stored nonce %q: %w", entry, err)
+// readState returns nothing for an object that has stored nothing.
+func readState(store Store) string {
+	if rows := store.List(Range{Start: stateKey, End: stateKey + " "}); len(rows) > 0 {
+		return rows[0][1]
+	}
+	return ""
+}
+
+// openJournal refills empty tables from store.
+func openJournal(store Store, state string, tables ...*wire.NonceTable) (*journal, error) {
+	j := &journal{state: state, tables: tables, marks: make([]int, len(tables))}
+	for page := (Range{noncePrefix, noncesEnd, pageRows}); ; {
+		rows := store.List(page)
+		for _, row := range rows {
+			if err := j.refill(strings.Split(strings.TrimPrefix(row[0], noncePrefix), " ")); err != nil {
+				return nil, fmt.Errorf("stored %q: %w", row[0], err)
 			}
 		}
+		if len(rows) < pageRows {
+			return j, nil
+		}
+		page.Start = rows[pageRows-1][0] + " "
 	}
-	return j, nil
 }
 
 func (j *journal) refill(fields []string) error {
@@ -70,7 +94,7 @@ func (j *journal) refill(fields []string) error {
 		return wire.ErrMalformed
 	}
 	j.marks[table]++
-	return j.tables[table].Add(identity.PeerID(fields[2]), wire.Nonce(nonce), time.UnixMilli(added))
+	return j.tables[table].Add(identity.PeerID(strings.Clone(fields[2])), wire.Nonce(nonce), time.UnixMilli(added))
 }
 
 // changes returns what brings storage up to date. A zero wake erases it.
@@ -90,7 +114,7 @@ func (j *journal) changes(state string, wake, now time.Time, tidy bool) Write {
 		}
 	}
 	if tidy || len(write.Put) > 0 {
-		write.Delete = Range{noncePrefix, noncesFrom(now.Add(-wire.NonceLifetime).UnixMilli())}
+		write.Delete = Range{Start: noncePrefix, End: noncesFrom(now.Add(-wire.NonceLifetime).UnixMilli())}
 	}
 	return write
 }
