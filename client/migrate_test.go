@@ -44,6 +44,17 @@ func TestHostMigration(t *testing.T) {
 	}
 }
 
+func TestFormerHostComesBackByItsOwnInvite(t *testing.T) {
+	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+		players := world.Room(3, config)
+		invite := players[0].Room.Invite()
+		must(t, players[0].Room.Leave(t.Context()))
+		admit(t, players[1], players[0], invite)
+		players[0].Await(client.PeerJoined)
+		agree(t, players[1], players...)
+	})
+}
+
 func TestHostAndSuccessorDieTogether(t *testing.T) {
 	for _, star := range []bool{false, true} {
 		inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {

@@ -69,7 +69,7 @@ func (k *core) startDialer(host PeerID, opening func() *session.Message) (err er
 		k.gossipAddrs = config.Gossip.Addrs()
 	}
 	k.dialer, err = dialer.Start(dialer.Config{
-		Key: config.Key, Scope: k.room.scope, Host: host, Open: k.open(), Servers: k.servers,
+		Key: config.Key, Scope: k.room.scope, Host: host, Returning: k.joining != nil && host == k.self, Open: k.open(), Servers: k.servers,
 		Gossip: config.Gossip, Bootstrap: k.ticket.Bootstrap, Network: config.Network, Opening: opening, Dial: k.door.Dial,
 		Accept: func(signer PeerID) bool {
 			v := k.room.view.Load()

@@ -33,6 +33,8 @@ type Config struct {
 	// empty to join whoever hosts an open room. In a match, where nobody is
 	// sought, every peer gives its own.
 	Host identity.PeerID
+	// Returning says that this peer, though it is Host, seeks whoever succeeded it.
+	Returning bool
 	// Open says that newcomers take the roster's first peer for the host. An
 	// empty Host implies it.
 	Open bool
@@ -139,6 +141,7 @@ func Start(config Config) (*Dialer, error) {
 	driver := &driver{Dialer: d, config: config, topic: topic, dialed: make(chan dialResult), search: search{
 		self:      config.Key.ID(),
 		host:      config.Host,
+		returning: config.Returning,
 		open:      config.Open || config.Host == "",
 		hasGossip: config.Gossip != nil,
 		chance:    rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),

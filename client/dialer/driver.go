@@ -76,7 +76,7 @@ func (d *driver) begin(now time.Time) {
 	}
 	d.search.begin(now)
 	d.lostAt, d.widenAt, d.probeAt = now, now.Add(widenAfter), now.Add(hostProbeInterval)
-	if d.topic != nil && d.config.Host != "" && !d.search.hosting() {
+	if d.topic != nil && d.config.Host != "" && d.config.Host != d.search.self {
 		// An invite names the host, so there is no announcement to wait for.
 		// One that is here already leads to a call of its own.
 		if _, announced := d.topic.Announced(d.config.Host); !announced {
@@ -255,7 +255,7 @@ func (d *driver) startDial(route int) {
 		PublicOnly: server.announced && !d.config.Gossip.Private(),
 		Target:     d.config.Host,
 	}
-	if d.config.Opening != nil && !d.search.found && d.config.Host != "" {
+	if d.config.Opening != nil && !d.search.found && d.config.Host != "" && !d.config.Returning {
 		config.Opening = d.config.Opening()
 	}
 	result := dialResult{route: route, dial: server.dial, opened: config.Opening != nil}

@@ -96,6 +96,7 @@ const noRoute = -1
 type search struct {
 	self      identity.PeerID
 	host      identity.PeerID // empty until an open room's host is found
+	returning bool            // host is this peer, as it was before it lost the room
 	open      bool
 	hasGossip bool
 	chance    *rand.Rand
@@ -108,7 +109,7 @@ type search struct {
 	racedAt      time.Time // when a losing dial or socket was last dropped
 }
 
-func (s *search) hosting() bool { return s.host == s.self }
+func (s *search) hosting() bool { return s.host == s.self && !s.returning }
 
 // begin schedules every route that is not in use, in order.
 func (s *search) begin(now time.Time) {
@@ -263,7 +264,7 @@ func (s *search) suppose(i int, now time.Time) (actions []action) {
 
 // follow records that the room has a new host, which may be this peer.
 func (s *search) follow(host identity.PeerID, now time.Time) []action {
-	s.host = host
+	s.host, s.returning = host, false
 	if s.settled != noRoute {
 		return s.sawRoster(s.settled, s.routes[s.settled].roster, now)
 	}
@@ -276,7 +277,7 @@ func (s *search) reached(i int, host identity.PeerID, now time.Time) (actions []
 	if s.found || s.stopped {
 		return nil
 	}
-	s.found, s.host = true, host
+	s.found, s.host, s.returning = true, host, false
 	if i != noRoute && s.routes[i].state == attached {
 		return s.settleOn(i, now)
 	}

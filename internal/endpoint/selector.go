@@ -14,8 +14,8 @@ const (
 	// quietBeforeSuspect allows three probes to go unanswered.
 	quietBeforeSuspect   = 550 * time.Millisecond
 	quietBeforeInterrupt = 900 * time.Millisecond
-	// quietWithoutProbes allows for a lost keepalive, which is sent every 2 s.
-	quietWithoutProbes = 5 * time.Second
+	// quietWithoutSteering is longer, because an ICE restart follows at once.
+	quietWithoutSteering = 2 * time.Second
 
 	// keepaliveInterval is how often a check crosses a healthy path. Two steering
 	// sides take turns, and followerLag gets them out of step.
@@ -193,7 +193,7 @@ func (s *selector) tick(now time.Time) (probe []*path, next time.Time) {
 		}
 	}
 	soonest(s.keepaliveAt)
-	patience := quietWithoutProbes
+	patience := quietWithoutSteering
 	if s.steering {
 		patience = quietBeforeInterrupt
 	}
@@ -204,6 +204,13 @@ func (s *selector) tick(now time.Time) (probe []*path, next time.Time) {
 		soonest(s.heardAt.Add(patience))
 	}
 	if !s.steering {
+		if s.current != nil && !s.waitingSince.IsZero() && !s.interrupted {
+			if s.quietFor(quietBeforeProbe, now) && !now.Before(s.probeAt) {
+				probe, s.probeAt = append(probe, s.current), now.Add(quietBeforeProbe)
+			}
+			soonest(s.quietUntil(quietBeforeProbe))
+			soonest(s.probeAt)
+		}
 		return probe, next
 	}
 

@@ -102,7 +102,7 @@ func TestSelectorLeavesAQuietPathBeforeItInterrupts(t *testing.T) {
 }
 
 func TestSelectorInterruptsAndResumes(t *testing.T) {
-	for steering, patience := range map[bool]time.Duration{true: quietBeforeInterrupt, false: quietWithoutProbes} {
+	for steering, patience := range map[bool]time.Duration{true: quietBeforeInterrupt, false: quietWithoutSteering} {
 		c := newCourse()
 		c.steering = steering
 		c.use(c.direct, c.now)

@@ -44,7 +44,7 @@ func TestReloadAndClose(t *testing.T) {
 					}
 				}
 				reloaded.start()
-				reloaded.join(native.do(puppet.Command{Op: puppet.Invite}).Invite, native, other)
+				reloaded.join(invite, native, other)
 				talk(hello, first, second, native)
 			}
 			began := time.Now()

@@ -24,7 +24,7 @@ const (
 	firstWaitSec  = 2
 	redeemTimeout = 10 * time.Second // Beyond the wait.
 
-	// inBrowser sees neither its cookies nor the status of a failed upgrade.
+	// inBrowser does not see its cookies.
 	inBrowser = runtime.GOOS == "js"
 )
 
@@ -50,7 +50,6 @@ func (d *Door) dialAsGuest(ctx context.Context, config session.DialConfig) (*ses
 		s.token, s.private = wire.TokenID{}, s.private || d.keys.cookies.Contains(key)
 	})
 
-	failure := session.ErrTokenRequired
 	if cookie, held := d.keys.cookies.Get(key); held || !state.private {
 		config.Access.Cookie = cookie
 		socket, err := session.Dial(ctx, config)
@@ -58,15 +57,13 @@ func (d *Door) dialAsGuest(ctx context.Context, config session.DialConfig) (*ses
 		case errors.Is(err, session.ErrTokenRequired), errors.Is(err, session.ErrCookieRefused):
 			d.keys.cookies.Remove(key)
 			d.update(config.Server, func(s *originState) { s.private = true })
-		case inBrowser && errors.Is(err, session.ErrUnreachable):
-			failure = err
 		default:
 			return socket, err
 		}
 	}
 	ticket, ok := d.config.Ticket()
 	if !ok {
-		return nil, failure
+		return nil, session.ErrTokenRequired
 	}
 	if err := d.redeemTicket(ctx, line, config, ticket); err != nil {
 		return nil, err

@@ -31,7 +31,6 @@ const (
 	Say     Op = "say"
 	Next    Op = "next"
 	Peers   Op = "peers"
-	Invite  Op = "invite"
 	Mint    Op = "mint"
 	Restart Op = "restart"
 	Leave   Op = "leave"
@@ -168,8 +167,6 @@ func (p *Puppet) do(ctx context.Context, command Command, reply *Reply) (err err
 		for _, peer := range p.room.Peers() {
 			reply.Peers = append(reply.Peers, Peer{peer.ID, peer.Plain, peer.Path, peer.RTT, peer.Connection.RemoteDescription().SDP})
 		}
-	case Invite:
-		reply.Invite = p.room.Invite()
 	case Mint:
 		var code client.Code
 		code, err = p.room.MintCode(client.CodeConfig{Short: true, Ceilings: client.Permissions{client.Play: client.Allow}})
