@@ -48,7 +48,7 @@ type flags struct {
 	AdminListen    string `help:"Serve metrics, health and the list of rooms here, as in 127.0.0.1:9090." placeholder:"ADDR"`
 	MaxConnections string `help:"Open WebSockets in all (65536)." placeholder:"N"`
 	MaxPerAddress  string `help:"Open WebSockets of one address (1024)." placeholder:"N"`
-	Drain          string `help:"Longest time to go on after SIGTERM, for rooms to move and relayed games to end (3s)." placeholder:"DURATION"`
+	Drain          string `help:"Longest time to go on after SIGTERM, for rooms to move and relayed games to end (2s)." placeholder:"DURATION"`
 	ShardCheck     string `help:"As one of several backends, ask this proxy which rooms belong here." placeholder:"URL"`
 
 	TLS     tlsFlags     `embed:""`

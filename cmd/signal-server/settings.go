@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// defaultDrain has a restarted server back before members stop retrying.
-	defaultDrain = 3 * time.Second
+	// defaultDrain has a restarted server back for its clients' third try.
+	defaultDrain = 2 * time.Second
 	maxDrain     = 24 * time.Hour
 
 	defaultPerAddress = 1024
