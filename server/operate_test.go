@@ -65,7 +65,7 @@ func TestOnlyListedProxiesAreBelieved(t *testing.T) {
 }
 
 func TestMaxPerAddress(t *testing.T) {
-	inBubble(t, Config{MaxPerAddress: 1, TrustProxy: true}, func(t *testing.T, h *harness) {
+	inBubble(t, Config{MaxPerAddress: 1, TrustProxy: true}, func(_ *testing.T, h *harness) {
 		first := h.memberFrom("2001:db8::1", testScope)
 		h.expectStatus("2001:db8::2", testScope, http.StatusServiceUnavailable)
 		h.memberFrom("192.0.2.1", testScope)

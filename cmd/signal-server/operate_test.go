@@ -278,7 +278,8 @@ func TestOnlyTheProxysWordMovesAShard(t *testing.T) {
 	defer serving.Wait()
 	defer cancel()
 	serving.Go(func() { _ = service(ctx) })
-	defer register(ctx, t, p.line.URL).CloseNow()
+	ws := register(ctx, t, p.line.URL)
+	defer func() { _ = ws.CloseNow() }()
 
 	for _, c := range []struct {
 		instance      string
