@@ -144,9 +144,9 @@ func TestTURNMistakesAreNamed(t *testing.T) {
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		var output bytes.Buffer
-		if status := run(ctx, strings.Fields("--listen 127.0.0.1:0 "+c.args), variables{}.get, &output, &output); status != c.status || !strings.Contains(output.String(), c.says) {
-			t.Errorf("%s: status %d, output %q", c.args, status, &output)
+		var stdout, stderr bytes.Buffer
+		if status := run(ctx, strings.Fields("--listen 127.0.0.1:0 "+c.args), variables{}.get, &stdout, &stderr); status != c.status || !strings.Contains(stdout.String()+stderr.String(), c.says) {
+			t.Errorf("%s: status %d, output %q and %q", c.args, status, &stdout, &stderr)
 		}
 	}
 }
