@@ -97,10 +97,10 @@ func TestGossipExitStatusAndMessage(t *testing.T) {
 	} {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		var output bytes.Buffer
-		status := run(ctx, strings.Fields("--listen 127.0.0.1:0 "+c.args), variables{}.get, &output, &output)
-		if status != c.status || !strings.Contains(output.String(), c.says) {
-			t.Errorf("%s: status %d, output %q", c.args, status, &output)
+		var stdout, stderr bytes.Buffer
+		status := run(ctx, strings.Fields("--listen 127.0.0.1:0 "+c.args), variables{}.get, &stdout, &stderr)
+		if status != c.status || !strings.Contains(stdout.String()+stderr.String(), c.says) {
+			t.Errorf("%s: status %d, output %q", c.args, status, stdout.String()+stderr.String())
 		}
 	}
 }
