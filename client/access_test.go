@@ -246,3 +246,43 @@ func TestBadCodes(t *testing.T) {
 		guestOf(t, world, host, host.Room.Codes()[62])
 	})
 }
+
+func TestUnansweredQuestionYieldsToALaterPolicy(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		host := playerWith(world, client.Config{Ask: func(ctx context.Context, _ client.PeerID, _ client.Capability) bool {
+			<-ctx.Done()
+			return false
+		}})
+		host.MustHost(client.RoomConfig{Policy: client.Permissions{client.Play: client.Ask}})
+		guest := guestOf(t, world, host, mint(t, host, client.CodeConfig{Ceilings: mayPlay}))
+		time.AfterFunc(time.Second, func() { _ = host.Room.SetPolicy(nil) })
+		must(t, guest.Room.Permit(t.Context(), guest.ID(), client.Play))
+		talk(t, guest, host)
+	})
+}
+
+func TestRemovingAGuestWhoHasLeftReplacesOnlyItsCode(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		host := world.Room(1, client.RoomConfig{})[0]
+		invite, code := host.Room.Invite(), mint(t, host, client.CodeConfig{})
+		guest := guestOf(t, world, host, code)
+		wantError(t, guest.Room.SetMetadata([]byte("heckling")), client.ErrNotPermitted)
+		must(t, guest.Room.Close())
+		host.Await(client.PeerLeft)
+		must(t, host.Room.Remove(guest.ID()))
+		equal(t, "the room's own invite", host.Room.Invite(), invite)
+		refused(t, newPlayer(world), code.Invite, client.ErrInviteReplaced)
+	})
+}
+
+func TestFollowingAgainCostsNoRosters(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		players := world.Room(2, client.RoomConfig{Metadata: make([]byte, 1000)})
+		world.SetConditions(roomtest.Config{RTT: rtt, Bandwidth: 200_000})
+		for range 200 {
+			players[1].Room.SendControl(players[0].ID(), client.FollowFrame)
+			time.Sleep(20 * time.Millisecond)
+		}
+		within(t, 2*rtt, func() { talk(t, players[0], players[1]) })
+	})
+}

@@ -221,6 +221,7 @@ func (k *core) seat(p *peer) {
 	p.member.Closed = k.closedFor(p.member) // The policy may have changed meanwhile.
 	k.state.Seat(p.member)
 	k.dismissed.Remove(p.id)
+	k.guestCodes.Remove(p.id)
 	delete(k.unconfirmed, p.id)
 	k.rosterChanged()
 }

@@ -55,6 +55,8 @@ type core struct {
 	instance  uint64
 	metadata  []byte
 	dismissed *simplelru.LRU[PeerID, dismissal]
+	// guestCodes holds the codes of this host's recent guests, who may be removed after leaving.
+	guestCodes *simplelru.LRU[PeerID, uint32]
 	// signalBudget keeps what this player sends over links within what its peers allow.
 	signalBudget *rate.Limiter
 	peers        map[PeerID]*peer
@@ -100,6 +102,7 @@ func newCore(c *Client, scope session.Scope, ticket invite.Invite, servers []ses
 	k.spent, _ = simplelru.NewLRU[uint64, struct{}](8*MaxPlayers, nil)
 	k.openDoor(scope)
 	k.dismissed, _ = simplelru.NewLRU[PeerID, dismissal](MaxPlayers, nil)
+	k.guestCodes, _ = simplelru.NewLRU[PeerID, uint32](4*MaxPlayers, nil)
 	k.signalBudget = rate.NewLimiter(frameRate/2, frameBurst/2)
 	return k
 }

@@ -15,7 +15,10 @@ type dismissal struct {
 
 // remove bans a player, and replaces every secret that it may know.
 func (k *core) remove(id PeerID) {
-	member, _ := k.state.Roster.Member(id)
+	member, present := k.state.Roster.Member(id)
+	if !present {
+		member.Code, member.Guest = k.guestCodes.Get(id)
+	}
 	k.state.Ban(id)
 	for _, access := range k.state.Roster.Codes {
 		if !member.Guest || access.Code.ID == member.Code {

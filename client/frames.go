@@ -52,7 +52,7 @@ func (f frame) fitsAGuest() bool {
 	if f.Signal != nil && f.Signal.To == "" {
 		f.Signal = nil
 	}
-	return f == frame{Follow: f.Follow, Metadata: f.Metadata, Request: f.Request}
+	return f == frame{Follow: f.Follow, Request: f.Request}
 }
 
 type rosterFrame struct {

@@ -71,7 +71,7 @@ func (k *core) onServerUp() {
 	case k.open():
 		k.openAt, k.takenAt = time.Time{}, k.now.Add(rivalPatience)
 	default:
-		if k.openAt = k.now.Add(tokenPatience); k.relayIsDue() {
+		if k.openAt = k.now.Add(tokenPatience); k.client.config.ICE.RelayOnly && !k.hasRelay() {
 			k.openAt = k.now.Add(rivalPatience)
 		}
 	}

@@ -95,6 +95,9 @@ func (r *Room) SetMetadata(metadata []byte) error {
 		if k.match != nil {
 			return invalidConfig("a match has no host to pass metadata on")
 		}
+		if r.view.Load().guest {
+			return fmt.Errorf("%w: its metadata reaches every member, and stays as it was on joining", ErrNotPermitted)
+		}
 		k.metadata = slices.Clone(metadata)
 		k.setMetadata(k.self, k.metadata)
 		k.metadataChanged(k.self)

@@ -30,28 +30,6 @@ type pair struct {
 	over     bool // this stay of the member has left or misbehaved
 }
 
-// pace limits how many links a player offers at once. Many players in one process
-// would otherwise slow each other's handshakes until all of them time out.
-type pace struct {
-	rtt    time.Duration // to the host, on joining
-	earned int
-}
-
-const maxHandshakes = 16
-
-// limit starts lower the more players there are to be doing the same.
-func (p pace) limit(members int) int { return min(2*MaxPlayers/members+p.earned, maxHandshakes) }
-
-// linked allows one more after a handshake that only waited for the network,
-// and one fewer after a slower one.
-func (p *pace) linked(took time.Duration) {
-	if took < 500*time.Millisecond+8*p.rtt {
-		p.earned = min(p.earned+1, maxHandshakes)
-	} else {
-		p.earned = max(p.earned-1, 0)
-	}
-}
-
 // onRoster takes the host's word on who is in the room.
 func (k *core) onRoster(from *peer, update rosterFrame) error {
 	var roster membership.Roster
@@ -81,7 +59,7 @@ func (k *core) onRoster(from *peer, update rosterFrame) error {
 		if member.ID == k.self {
 			k.reportChannels(old.Closed, member.Closed)
 			// An update may have been on its way to a host that is gone.
-			if before.Host != roster.Host && !bytes.Equal(member.Metadata, k.metadata) {
+			if before.Host != roster.Host && !member.Guest && !bytes.Equal(member.Metadata, k.metadata) {
 				k.metadataChanged(k.self)
 			}
 		} else if known && !bytes.Equal(old.Metadata, member.Metadata) {

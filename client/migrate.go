@@ -93,8 +93,9 @@ func (k *core) takeOver() {
 func (k *core) onFollow(p *peer) {
 	if k.state.Hosting() {
 		delete(k.unconfirmed, p.id)
-		p.rosterSent = 0 // It ignored those that came before it had lost the old host.
-		k.rosterChanged()
+		if !p.followed {
+			p.followed, p.rosterSent, k.rosterDue = true, 0, k.now // It ignored those that came before it had lost the old host.
+		}
 		return
 	}
 	if k.followers == nil {

@@ -68,7 +68,7 @@ func (k *core) connect(p *peer, g greeting, offer *link.Description) (err error)
 		g.Players = k.match.digest
 	}
 	config := link.Config{
-		Channels: k.client.channels, Snapshot: k.relays.snapshot, Notify: p.changed, PeerLeads: k.joining != nil,
+		Channels: k.client.channels, Snapshot: k.relays.snapshot, NoRelay: k.noRelay(), Notify: p.changed, PeerLeads: k.joining != nil,
 		Hello: link.Hello{Game: k.client.config.GameVersion, Channels: k.client.digest, Instance: k.instance, Room: encode(g)},
 	}
 	if offer == nil {

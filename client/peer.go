@@ -35,6 +35,7 @@ type peer struct {
 	withdrawn  bool // a joiner has left the server, so its seat may go to another
 	relisted   bool // a plain peer has registered again, and may want a new link
 	chain      membership.Chain
+	followed   bool // it has turned to this host
 	rosterSent uint64
 	// present bounds the questions to the game about this peer. It is made on demand.
 	present   context.Context
@@ -112,11 +113,10 @@ func (k *core) onOpen(p *peer) {
 	joined := k.joining != nil && p.id == k.state.Following
 	if joined {
 		k.finishJoining(p)
-		k.pace = pace{rtt: p.link.Stats().RTT}
 	} else if p.joiner {
 		k.seat(p)
 	} else if !p.offeredAt.IsZero() {
-		k.pace.linked(k.now.Sub(p.offeredAt))
+		k.pace.linked(processIsBusy())
 	}
 	k.notify(Event{Kind: PeerJoined, Peer: p.id})
 	from, inbox := p.source, k.room.inbox
@@ -157,6 +157,9 @@ func (k *core) tickPeer(p *peer, a *alarm) {
 func (k *core) forget(p *peer) {
 	if k.peers[p.id] == p {
 		delete(k.peers, p.id)
+	}
+	if p.member.Guest {
+		k.guestCodes.Add(p.id, p.member.Code)
 	}
 	if p.gone != nil {
 		p.gone()

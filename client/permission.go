@@ -171,14 +171,15 @@ func (k *core) decide(p *peer, capability Capability, report func(error)) {
 	id := p.questions.add(report)
 	conclude := func(answer bool) {
 		if p.questions.waiting[id] != nil {
-			allowed := answer && k.state.Roster.Permission(p.member, capability) != Deny // The policy may have changed meanwhile.
+			now := k.state.Roster.Permission(p.member, capability) // The policy may have changed meanwhile.
+			allowed := now == Allow || now == Ask && answer
 			k.grant(p.id, capability, allowed)
 			p.questions.settle(id, permitted(allowed))
 		}
 	}
 	permission, ask := k.state.Roster.Permission(p.member, capability), k.client.config.Ask
 	if id == 0 || permission != Ask || ask == nil {
-		conclude(permission == Allow)
+		conclude(false)
 		return
 	}
 	k.consult(p, func(ctx context.Context) bool { return ask(ctx, p.id, capability) }, conclude)

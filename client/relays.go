@@ -109,17 +109,19 @@ func (k *core) takeSnapshot() {
 	}
 }
 
-// relayIsDue reports whether a relay-only player is still waiting to learn of a relay.
-func (k *core) relayIsDue() bool {
-	return k.client.config.ICE.RelayOnly && !slices.ContainsFunc(k.relays.snapshot.Servers(), ice.Server.IsRelay)
+func (k *core) hasRelay() bool {
+	return slices.ContainsFunc(k.relays.snapshot.Servers(), ice.Server.IsRelay)
+}
+
+// noRelay reports whether no TURN server is known, and none is to be expected.
+func (k *core) noRelay() bool {
+	_, err := k.token()
+	return !k.hasRelay() && (len(k.servers) == 0 || k.relays.settled && errors.Is(err, turn.ErrNotOffered))
 }
 
 // tickRelayOnly fails at once what cannot work.
 func (k *core) tickRelayOnly(*alarm) {
-	if k.isReady || !k.relayIsDue() {
-		return
-	}
-	if _, err := k.token(); len(k.servers) == 0 || k.relays.settled && errors.Is(err, turn.ErrNotOffered) {
+	if !k.isReady && k.client.config.ICE.RelayOnly && k.noRelay() {
 		k.leave(k.noPathError(), 0)
 	}
 }
@@ -127,7 +129,7 @@ func (k *core) tickRelayOnly(*alarm) {
 // noPathError adds to ErrNoPath why there was no relay, if there was none.
 func (k *core) noPathError() error {
 	err := k.network.RelayErr()
-	if !slices.ContainsFunc(k.relays.snapshot.Servers(), ice.Server.IsRelay) {
+	if !k.hasRelay() {
 		_, err = k.token()
 	}
 	if err == nil {

@@ -95,13 +95,18 @@ func (e *Endpoint) Close() {
 }
 
 func (e *Endpoint) readSocket(slot *slot, socket *socket) {
+	take := func(packet []byte, from netip.AddrPort) { e.dispatch(route{slot, from}, packet) }
 	buffer := make([]byte, maxDatagram)
-	for {
+	for full := 0; ; {
 		n, from, err := socket.Receive(buffer)
 		if err != nil {
 			return
 		}
-		e.dispatch(route{slot, from}, buffer[:n])
+		if take(buffer[:n], from); n >= fullPacket {
+			if full++; full == joinAfter && socket.receiveTrains(take) {
+				return
+			}
+		}
 	}
 }
 

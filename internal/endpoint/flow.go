@@ -38,12 +38,14 @@ type Flow struct {
 	endpoint *Endpoint
 	notify   func()
 	queues   []*packetQueue // by slot
+	train    train
 
 	mu            sync.Mutex
 	local, remote Credentials
 	selector      selector
 	byRoute       map[route]*path
 	movingTo      *path
+	direct        bool // pion has been shown no relay slot
 	doubtedAt     time.Time
 	doubled       int
 	loss          lossMeter
@@ -65,6 +67,14 @@ func (e *Endpoint) NewFlow(notify func()) *Flow {
 	defer e.mu.Unlock()
 	e.flows[f] = struct{}{}
 	return f
+}
+
+// ExpectRelay says whether pion's next gathering needs the relay slots, each of
+// which costs it a goroutine and a buffer. It does by default.
+func (f *Flow) ExpectRelay(expected bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.direct = !expected
 }
 
 // SetLocal gives the credentials of a new local description.
@@ -134,6 +144,7 @@ func (f *Flow) Deafen() {
 
 // Close detaches the flow from its endpoint.
 func (f *Flow) Close() error {
+	f.train.flush()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.closed = true
@@ -157,7 +168,7 @@ func (f *Flow) pathFor(r route) *path {
 	if p := f.byRoute[r]; p != nil || f.closed {
 		return p
 	}
-	if !r.slot.reaches(r.remote) || f.endpoint.config.Guard.Check(r.remote.Addr(), false) != nil {
+	if !r.slot.reaches(r.remote) || r.slot.relay && f.direct || f.endpoint.config.Guard.Check(r.remote.Addr(), false) != nil {
 		return nil
 	}
 	s := &f.selector
@@ -198,7 +209,11 @@ func (f *Flow) write(to route, packet []byte) {
 		f.tickBy(s.quietUntil(quietBeforeProbe))
 	}
 	f.mu.Unlock()
-	f.endpoint.send(to, packet)
+	if socket := to.slot.socket.Load(); socket != nil {
+		f.train.send(socket, packet, to.remote, now)
+	} else {
+		f.endpoint.send(to, packet)
+	}
 	if twice {
 		f.endpoint.send(to, packet)
 	}

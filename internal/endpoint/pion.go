@@ -31,8 +31,12 @@ func (noNetwork) ResolveUDPAddr(_, address string) (*net.UDPAddr, error) {
 
 // GetListenAddresses implements ice.UDPMux.
 func (f *Flow) GetListenAddresses() (addrs []net.Addr) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, slot := range f.endpoint.slots {
-		addrs = append(addrs, net.UDPAddrFromAddrPort(slot.name))
+		if !slot.relay || !f.direct {
+			addrs = append(addrs, net.UDPAddrFromAddrPort(slot.name))
+		}
 	}
 	return addrs
 }

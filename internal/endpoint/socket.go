@@ -169,6 +169,8 @@ type socket struct {
 	net.PacketConn
 	bound netip.AddrPort
 	udp   udpConn // nil if the stack's connections lack these methods
+	// segments says that the kernel cuts a train into datagrams.
+	segments atomic.Bool
 }
 
 // udpConn has the methods of *net.UDPConn that do not allocate.
@@ -178,12 +180,14 @@ type udpConn interface {
 }
 
 func newSocket(conn net.PacketConn, addr netip.Addr) *socket {
+	udp, _ := conn.(udpConn)
+	s := &socket{PacketConn: conn, udp: udp, bound: netip.AddrPortFrom(addr, addrPortOf(conn.LocalAddr()).Port())}
 	if system, ok := conn.(*net.UDPConn); ok {
+		s.segments.Store(canSegment(system))
 		// The system caps these at its own limit, and a smaller buffer only costs speed.
 		_, _ = system.SetReadBuffer(socketBuffer), system.SetWriteBuffer(socketBuffer)
 	}
-	udp, _ := conn.(udpConn)
-	return &socket{PacketConn: conn, udp: udp, bound: netip.AddrPortFrom(addr, addrPortOf(conn.LocalAddr()).Port())}
+	return s
 }
 
 // Receive reads on after a passing error, as Windows gives for an oversized datagram.
@@ -211,6 +215,20 @@ func (s *socket) Send(packet []byte, to netip.AddrPort) {
 		_, _ = s.udp.WriteToUDPAddrPort(packet, to)
 	} else {
 		_, _ = s.WriteTo(packet, net.UDPAddrFromAddrPort(to))
+	}
+}
+
+// sendSegments sends packets of segment bytes each. Some network devices refuse
+// that, and get single packets from then on.
+func (s *socket) sendSegments(packets []byte, segment int, to netip.AddrPort) {
+	if system, ok := s.PacketConn.(*net.UDPConn); ok && len(packets) > segment {
+		if writeSegments(system, packets, segment, to) == nil {
+			return
+		}
+		s.segments.Store(false)
+	}
+	for packet := range slices.Chunk(packets, segment) {
+		s.Send(packet, to)
 	}
 }
 

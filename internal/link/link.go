@@ -49,6 +49,9 @@ type Config struct {
 	// That role suits the side that learns of a working path first: the host.
 	PeerLeads bool
 	Snapshot  ice.Snapshot
+	// NoRelay says that no TURN server is known or awaited. Should one turn up, the
+	// link can use it only after an ICE restart.
+	NoRelay bool
 	// Notify is called from any goroutine when State, NewCandidates or Control
 	// has news. It must not block or call back.
 	Notify func()

@@ -84,6 +84,7 @@ func (l *Link) Restart() error {
 	if l.awaiting {
 		return nil
 	}
+	l.paths.restarting()
 	return l.describe(&webrtc.OfferOptions{ICERestart: true})
 }
 
@@ -130,6 +131,8 @@ func (l *Link) Accept(remote Description) error {
 		if err := l.createLanes(remote); err != nil {
 			return err
 		}
+	} else if !l.offerer {
+		l.paths.restarting()
 	}
 	kind := webrtc.SDPTypeAnswer
 	if remote.offer {

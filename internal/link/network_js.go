@@ -144,6 +144,8 @@ func (p *paths) onCandidate(event js.Value) {
 	}
 }
 
+func (*paths) restarting() {}
+
 func (p *paths) candidates() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

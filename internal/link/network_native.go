@@ -70,6 +70,7 @@ func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection,
 		return nil, nil, err
 	}
 	p := &paths{n.endpoint, n.endpoint.NewFlow(config.Notify), n.config.Guard}
+	p.flow.ExpectRelay(!config.NoRelay)
 	settings := webrtc.SettingEngine{LoggerFactory: pionlog.Factory(n.config.Log)}
 	settings.SetNet(endpoint.Network())
 	settings.SetICEUDPMux(p.flow)
@@ -118,6 +119,8 @@ type paths struct {
 func (p *paths) gather(_ *webrtc.PeerConnection, snapshot ice.Snapshot, doubt bool) {
 	p.endpoint.Gather(snapshot, doubt)
 }
+
+func (p *paths) restarting() { p.flow.ExpectRelay(true) }
 
 func (p *paths) candidates() (texts []string) {
 	for _, candidate := range p.endpoint.Candidates() {
