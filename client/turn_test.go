@@ -297,3 +297,16 @@ func TestStrangerCannotSpendARelayedPlayersBandwidth(t *testing.T) {
 		equal(t, "updates", count(drain(relayed.Room, time.Second), client.Message), 100)
 	})
 }
+
+func TestAJoinRightAfterTheRelayRestarts(t *testing.T) {
+	inWorld(t, withTURN, func(t *testing.T, world *roomtest.World) {
+		host := world.Player(roomtest.PlayerConfig{Client: client.Config{ICE: relayOnly}})
+		first := behind(world, roomtest.Symmetric, relayOnly)
+		world.Gather(client.RoomConfig{}, host, first)
+		must(t, first.Close())
+		world.Servers[0].Stop()
+		world.Servers[0].Start()
+		time.Sleep(2 * time.Second)
+		behind(world, roomtest.Symmetric, relayOnly).MustJoin(host.Room.Invite())
+	})
+}

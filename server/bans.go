@@ -11,10 +11,6 @@ import (
 )
 
 // The reasons of a close, and the errors of a 403, that a ban causes.
-const (
-	codeBanned     wire.Code = "banned"
-	codeRoomClosed wire.Code = "room-closed"
-)
 
 // Bans is what a server refuses to serve.
 type Bans struct {
@@ -66,9 +62,9 @@ func (t *banTable) covers(addr netip.Addr) bool {
 func (t *banTable) verdict(address netip.Prefix, scope Scope) wire.Code {
 	switch {
 	case t.covers(address.Addr()):
-		return codeBanned
+		return wire.CodeBanned
 	case t.rooms[scope]:
-		return codeRoomClosed
+		return wire.CodeRoomClosed
 	}
 	return ""
 }
@@ -88,14 +84,14 @@ func (s *Server) refuseBanned(w http.ResponseWriter, r *http.Request) bool {
 // enforce closes the sockets that bans cover. The other members hear that those have left.
 func (r *room) enforce(bans *banTable, scope Scope) {
 	if bans.rooms[scope] {
-		r.closeAll(websocket.StatusPolicyViolation, codeRoomClosed)
+		r.closeAll(websocket.StatusPolicyViolation, wire.CodeRoomClosed)
 		return
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for id, socket := range r.sockets {
 		if bans.covers(socket.address.Addr()) {
-			socket.close(websocket.StatusPolicyViolation, string(codeBanned))
+			socket.close(websocket.StatusPolicyViolation, string(wire.CodeBanned))
 			r.drop(id)
 		}
 	}

@@ -116,8 +116,8 @@ func TestBanningAnAddress(t *testing.T) {
 		_, _ = inRange.take()
 
 		h.server.SetBans(Bans{Addresses: []netip.Prefix{netip.MustParsePrefix("192.0.2.9/24"), netip.MustParsePrefix("2001:db8::2/128")}})
-		inRange.expectOnlyClose(websocket.StatusPolicyViolation, codeBanned)
-		sameSubscriber.expectOnlyClose(websocket.StatusPolicyViolation, codeBanned)
+		inRange.expectOnlyClose(websocket.StatusPolicyViolation, wire.CodeBanned)
+		sameSubscriber.expectOnlyClose(websocket.StatusPolicyViolation, wire.CodeBanned)
 		bystander.expect(encode(wire.PeerLeft{Peer: inRange.key.ID()}))
 		h.expectStatus("198.51.100.1, 192.0.2.77", testScope, http.StatusForbidden)
 
@@ -148,8 +148,8 @@ func TestListingAndClosingARoom(t *testing.T) {
 		}
 
 		h.server.SetBans(Bans{Rooms: []Scope{testScope}})
-		a.expectOnlyClose(websocket.StatusPolicyViolation, codeRoomClosed)
-		b.expectOnlyClose(websocket.StatusPolicyViolation, codeRoomClosed)
+		a.expectOnlyClose(websocket.StatusPolicyViolation, wire.CodeRoomClosed)
+		b.expectOnlyClose(websocket.StatusPolicyViolation, wire.CodeRoomClosed)
 		other.expect()
 		h.expectStatus("192.0.2.1", testScope, http.StatusForbidden)
 		counts := Stats{Sockets: 1, Rooms: 2, Signals: 1, Responses: map[int]uint64{101: 3, 403: 1}, Closes: map[string]uint64{"room-closed": 2}}

@@ -32,6 +32,8 @@ var accessRefusals = map[wire.Code]error{
 	wire.CodeWrongRoom:          ErrCookieRefused,
 	wire.CodeOriginRefused:      ErrOriginRefused,
 	wire.CodeStoreUnavailable:   ErrStoreUnavailable,
+	wire.CodeBanned:             fmt.Errorf("%w (it has banned this address)", ErrBarred),
+	wire.CodeRoomClosed:         fmt.Errorf("%w (it has closed this room)", ErrBarred),
 }
 
 type (

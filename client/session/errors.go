@@ -14,6 +14,7 @@ var (
 	ErrRoomFull    = errors.New("room is full: wait for a player to leave")
 	ErrClock       = errors.New("check this machine's clock, which must be within 30 s of the other side's")
 	ErrSuperseded  = errors.New("the same key registered on another connection")
+	ErrBarred      = errors.New("server's operator refuses this connection: ask the operator, or use another server")
 	ErrOffline     = errors.New("signaling is offline")
 )
 

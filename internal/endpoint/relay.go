@@ -66,6 +66,11 @@ func (e *Endpoint) noteRelays(snapshot ice.Snapshot) bool {
 	}
 	if !slices.Equal(servers, e.relay.servers) && e.relay.abandon != nil {
 		e.relay.abandon() // A silent server must not hold up the token's.
+		// New credentials may come from a server that has restarted.
+		select {
+		case e.relay.doubts <- struct{}{}:
+		default:
+		}
 	}
 	e.relay.servers = servers
 	return true

@@ -97,3 +97,9 @@ func ParseRefusal(data []byte) Code {
 	}
 	return body.Error
 }
+
+// What a server's operator has decided.
+const (
+	CodeBanned     Code = "banned"
+	CodeRoomClosed Code = "room-closed"
+)
