@@ -322,6 +322,23 @@ func TestGuestSocketEndsWithItsCode(t *testing.T) {
 	})
 }
 
+func TestSuccessorWithAnotherTokenWithdrawsCookies(t *testing.T) {
+	onPrivate(t, func(t *testing.T, h *harness, store *memoryStore) {
+		kept, ended := wire.AccessCode{Ticket: testTicket}, wire.AccessCode{Ticket: wire.Ticket{2}}
+		host := h.member(testScope, bearer("good"), kept, ended)
+		keptCookie, endedCookie := h.guestCookie(testScope, kept.Ticket), h.guestCookie(testScope, ended.Ticket)
+		host.send(encode(wire.Leave{Sender: host.key.ID()}))
+		successor := h.member(testScope, bearer(store.put("next", TokenActive, time.Time{})), kept, ended)
+		guest := h.member(testScope, endedCookie)
+		successor.list(kept)
+		guest.expectClose(wire.CodeCookieInvalid)
+		if got := h.post(wire.TURNRoom, endedCookie, nil); got.status != http.StatusUnauthorized {
+			t.Errorf("asking for TURN got %v", got)
+		}
+		h.member(testScope, keptCookie)
+	})
+}
+
 func TestHoldersAreLimitedByToken(t *testing.T) {
 	store := &memoryStore{tokens: map[TokenID]Token{}}
 	config := privateConfig(store)

@@ -83,8 +83,9 @@ func (r *Room) Redeem(key wire.CodeKey, now time.Time) (reply wire.RedeemReply, 
 	return reply, pass, false
 }
 
-// Withdrawn reports whether a guest's code has been taken back: its host is
-// here with a list of codes, and nobody lists this one.
+// Withdrawn reports whether a guest's code has been taken back: a host is
+// here with a list of codes, and nobody lists this one. Any host's list counts,
+// since a successor has another token than the one in the cookie.
 func (r *Room) Withdrawn(pass Pass) bool {
 	if !pass.Guest {
 		return false
@@ -94,7 +95,7 @@ func (r *Room) Withdrawn(pass Pass) bool {
 		if slices.ContainsFunc(c.Codes, func(code listing) bool { return code.Ticket == pass.Code }) {
 			return false
 		}
-		hosted = hosted || len(c.Codes) > 0 && c.Pass.Token == pass.Token
+		hosted = hosted || len(c.Codes) > 0
 	}
 	return hosted
 }
