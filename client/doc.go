@@ -2,7 +2,7 @@
 //
 // A [Client] hosts or joins a [Room]. The room sends without blocking, and
 // reports everything that happens as one ordered stream of events, which a game
-// loop reads with [Room.Poll] and other programs with [Room.Next].
+// loop reads with [Room.Poll] and other programs with [Room.Events].
 //
 // # The promise
 //

@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -95,16 +96,10 @@ func admit(t *testing.T, host, joiner *roomtest.Player, invite string) {
 }
 
 // drain returns the events that arrive within a span of virtual time.
-func drain(room *client.Room, span time.Duration) (events []client.Event) {
+func drain(room *client.Room, span time.Duration) []client.Event {
 	ctx, cancel := context.WithTimeout(context.Background(), span)
 	defer cancel()
-	for {
-		event, err := room.Next(ctx)
-		if err != nil {
-			return events
-		}
-		events = append(events, event)
-	}
+	return slices.Collect(room.Events(ctx))
 }
 
 func count(events []client.Event, kind client.EventKind) (n int) {

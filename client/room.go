@@ -146,6 +146,18 @@ func (r *Room) Next(ctx context.Context) (Event, error) {
 	}
 }
 
+// Events yields each event as Next would, up to RoomClosed or until ctx ends.
+// Breaking out early loses nothing.
+func (r *Room) Events(ctx context.Context) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for {
+			if event, err := r.Next(ctx); err != nil || !yield(event) {
+				return
+			}
+		}
+	}
+}
+
 // Leave delivers what is queued, says goodbye and releases the room. It waits
 // for each peer to confirm, until ctx ends or for at most a minute. A
 // *PeersError names the peers that may have missed something.

@@ -76,7 +76,8 @@ const (
 	RosterChanged
 	// ServerUp says that Server, on Via, now carries the room, with Roster.
 	ServerUp
-	// ServerDown says that Server was lost, for Err.
+	// ServerDown says that Server was lost, for Err. A joiner also leaves a server
+	// that the host has left, and Err is then ErrRoomNotFound.
 	ServerDown
 	// Offline says that no server and no gossip peer is left, for Err.
 	Offline

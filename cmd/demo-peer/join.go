@@ -59,8 +59,8 @@ func (c *joinCommand) Run(ctx context.Context, o *options, out *console) error {
 		out.printJoined(room, took)
 		return nil
 	}})
-	if errors.Is(err, client.ErrHostSilent) && o.Timeout < approvalWait {
-		return fmt.Errorf("%w\nif the host approves each joiner, give it time with --timeout %v", err, approvalWait)
+	if errors.Is(err, client.ErrUndecided) && o.Timeout < approvalWait {
+		return fmt.Errorf("%w\ngive it time with --timeout %v", err, approvalWait)
 	}
 	return err
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +18,7 @@ import (
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/client/gossip"
 	"github.com/roomlink/roomlink/client/ice"
+	"github.com/roomlink/roomlink/cmd/internal/version"
 	"github.com/roomlink/roomlink/internal/bots"
 	"github.com/roomlink/roomlink/internal/paste"
 )
@@ -72,7 +72,7 @@ func run(ctx context.Context, args []string) error {
 	}
 	var given commands
 	parser := kong.Must(&given, kong.Name("demo-peer"), kong.Description(description), kong.DefaultEnvars(envPrefix),
-		kong.Vars{"version": "demo-peer " + version()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
+		kong.Vars{"version": "demo-peer " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)))
 	command, err := parser.Parse(args)
 	if err != nil {
@@ -99,16 +99,6 @@ func cleanEnvironment() (err error) {
 		}
 	}
 	return err
-}
-
-// release is set by the linker in release builds.
-var release string
-
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && release == "" {
-		return info.Main.Version
-	}
-	return release
 }
 
 // usageError is a mistake in the command line.

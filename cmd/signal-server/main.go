@@ -13,6 +13,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/roomlink/roomlink/cmd/internal/version"
 	"github.com/roomlink/roomlink/internal/paste"
 )
 
@@ -39,9 +40,10 @@ Environment:
 	                    those of --turn-listen`
 
 type flags struct {
-	Listen  string `help:"Address to serve on, as host:port. Port 0 picks a free one." placeholder:"ADDR"`
-	JSON    bool   `help:"Print the ready line, or a list, as JSON."`
-	Verbose bool   `help:"Log every connection." short:"v"`
+	Listen  string           `help:"Address to serve on, as host:port. Port 0 picks a free one." placeholder:"ADDR"`
+	JSON    bool             `help:"Print the ready line, or a list, as JSON."`
+	Verbose bool             `help:"Log every connection." short:"v"`
+	Version kong.VersionFlag `help:"Print the version."`
 
 	LogFormat      string `help:"text or json (text)." placeholder:"FORMAT"`
 	State          string `help:"Directory for the owner's token, bans and ACME certificates." placeholder:"DIR"`
@@ -77,7 +79,7 @@ func run(ctx context.Context, args []string, getenv func(string) string, stdout,
 	}
 	var given flags
 	helped := false
-	parser := kong.Must(&given, kong.Name("signal-server"), kong.Description(description),
+	parser := kong.Must(&given, kong.Name("signal-server"), kong.Description(description), kong.Vars{"version": "signal-server " + version.String()},
 		kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }))
 	command, err := parser.Parse(args)
 	if helped {

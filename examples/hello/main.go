@@ -21,8 +21,8 @@ func hello(ctx context.Context, config client.Config) {
 	hosted := must(ann.Host(ctx, client.RoomConfig{}))
 	joined := must(bob.Join(ctx, hosted.Invite())) // from anywhere, given the invite
 	check(joined.Broadcast(client.Reliable, []byte("hello")))
-	for {
-		if event := must(hosted.Next(ctx)); event.Kind == client.Message {
+	for event := range hosted.Events(ctx) {
+		if event.Kind == client.Message {
 			fmt.Printf("Ann heard %q\n", event.Data)
 			return
 		}

@@ -68,8 +68,10 @@ func (s shell) run(program string, args ...string) string {
 // network, and the URL of the signal-server that runs there.
 func tryCommands(t *testing.T, bin string) (machine *netns.Namespace, url string) {
 	machine = netns.New(t)
-	if got := strings.TrimSpace(machine.Run(filepath.Join(bin, "demo-peer"), "--version")); got != "demo-peer "+version {
-		t.Errorf("--version prints %q", got)
+	for _, command := range []string{"demo-peer", "signal-server"} {
+		if got := strings.TrimSpace(machine.Run(filepath.Join(bin, command), "--version")); got != command+" "+version {
+			t.Errorf("--version prints %q", got)
+		}
 	}
 	server := machine.Command(filepath.Join(bin, "signal-server"), "--listen", "127.0.0.1:0")
 	output, err := server.StdoutPipe()
