@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/client/gossip"
 	"github.com/roomlink/roomlink/client/ice"
@@ -23,7 +25,7 @@ import (
 // options are the flags that every command takes.
 type options struct {
 	Server         []string `group:"Network" help:"Signaling server, as wss://host. Repeatable, in order of preference." placeholder:"URL"`
-	Token          string   `group:"Network" help:"Host token for the first --server, if that is private. The environment keeps it out of the process list." placeholder:"TOKEN"`
+	Token          string   `group:"Network" help:"Host token for the first --server, if that is private. $ROOMLINK_TOKEN stays out of the process list, and goes to the first of $ROOMLINK_SERVER only." placeholder:"TOKEN" env:"-"`
 	Bootstrap      []string `group:"Network" help:"Gossip bootstrap node. Repeatable." placeholder:"MULTIADDR"`
 	LAN            bool     `group:"Network" help:"Find gossip nodes on the local network, by mDNS."`
 	GossipRoot     string   `group:"Network" help:"Topic root of the gossip network, if not /roomlink." placeholder:"ROOT"`
@@ -37,6 +39,8 @@ type options struct {
 	Timeout time.Duration `help:"Give up connecting after this long (10s)." default:"10s" placeholder:"DURATION"`
 	JSON    bool          `help:"Print one JSON object a line."`
 	Verbose bool          `help:"Log connection details to standard error." short:"v"`
+
+	tokens map[string]string // By server. Set by check.
 }
 
 // check refuses values that are wrong whatever the command.
@@ -46,13 +50,8 @@ func (o *options) check() error {
 		return errors.New("--for must not be negative")
 	case o.Timeout <= 0:
 		return errors.New("--timeout must be more than zero")
-	case len(o.Server) == 0 && o.Token != os.Getenv(envPrefix+"_TOKEN"):
-		return errors.New("--token needs the --server that it is for")
 	case o.LAN && o.Loopback:
 		return errors.New("--lan and --loopback rule each other out")
-	}
-	if len(o.Server) == 0 {
-		o.Token = "" // One that is set for the whole shell is not for an embedded server.
 	}
 	if root := paste.Trim(o.GossipRoot); root != "" {
 		if _, err := wire.ParseRoot(root); err != nil {
@@ -64,8 +63,32 @@ func (o *options) check() error {
 			return fmt.Errorf("--server: %w", err)
 		}
 	}
-	_, err := o.iceServers()
-	return err
+	if _, err := o.iceServers(); err != nil {
+		return err
+	}
+	return o.bindToken()
+}
+
+// bindToken decides which server the token is for. One from the environment never
+// follows --server, which may be part of a line that a stranger wrote.
+func (o *options) bindToken() error {
+	const tokenVariable, serverVariable = envPrefix + "_TOKEN", envPrefix + "_SERVER"
+	token, servers := os.Getenv(tokenVariable), kong.SplitEscaped(os.Getenv(serverVariable), ',')
+	switch {
+	case o.Token != "" && len(o.Server) == 0:
+		return errors.New("--token needs the --server that it is for")
+	case o.Token != "":
+		o.tokens = map[string]string{o.Server[0]: o.Token}
+	case token == "" || len(o.Server) == 0:
+	case len(servers) == 0:
+		return fmt.Errorf("%s does not say which server it is for, so it was not sent: set %s to the server that issued it, or unset it", tokenVariable, serverVariable)
+	default:
+		if _, err := session.ParseServer(servers[0]); err != nil {
+			return fmt.Errorf("%s: %w", serverVariable, err)
+		}
+		o.tokens = map[string]string{servers[0]: token}
+	}
+	return nil
 }
 
 func (o *options) network() network.Config {
@@ -106,11 +129,8 @@ func (o *options) embedServer(log *slog.Logger) (stop func(), err error) {
 
 // clientConfig returns what the flags say of a client, but for gossip.
 func (o *options) clientConfig(log *slog.Logger) (config client.Config, err error) {
-	config = client.Config{Servers: o.Server, Network: o.network(), Logger: log, Key: identity.Generate()}
+	config = client.Config{Servers: o.Server, Tokens: o.tokens, Network: o.network(), Logger: log, Key: identity.Generate()}
 	config.ICE.RelayOnly = o.RelayOnly
-	if len(o.Server) > 0 {
-		config.Tokens = map[string]string{o.Server[0]: o.Token}
-	}
 	if config.ICE.Servers, err = o.iceServers(); err != nil || o.Key == "" {
 		return config, err
 	}
