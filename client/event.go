@@ -62,7 +62,8 @@ const (
 	Unreachable Cause = "unreachable"
 	// Replaced means that the peer has connected anew, as after a crash.
 	Replaced Cause = "replaced"
-	// Removed means that the host removed the peer.
+	// Removed means that the host ended the peer's stay: by Remove or Disconnect, or
+	// because its code was revoked or has expired. Only Remove is a ban.
 	Removed Cause = "removed"
 	// Misbehaved means that the peer broke the protocol. Err has the detail.
 	Misbehaved = Cause(link.Misbehaved)

@@ -109,7 +109,12 @@ func (c *console) printEvent(room *client.Room, event client.Event) {
 			c.print(line)
 			return
 		}
-		if text = who + " left"; event.Cause != client.Left {
+		switch event.Cause {
+		case client.Left:
+			text = who + " left"
+		case client.Removed: // It may be no more than a code that has expired.
+			text = who + " is gone (its stay has ended)"
+		default:
 			text = fmt.Sprintf("%s is gone (%s)", who, event.Cause)
 		}
 	case client.PeerInterrupted:
