@@ -126,7 +126,7 @@ func TestRefusedTokenIsNeitherRetriedNorDropped(t *testing.T) {
 		host, _ := tokenHolder(world)
 		invite, s := host.MustHost(client.RoomConfig{}).Invite(), world.Servers[0]
 		offered := "wrong"
-		joiner := playerWith(world, client.Config{Tokens: map[string]string{s.URL: offered}, RenewToken: func(_ context.Context, url string, cause error) (string, error) {
+		joiner := playerWith(world, client.Config{Tokens: map[string]string{s.URL: offered}, Logger: log.logger(), RenewToken: func(_ context.Context, url string, cause error) (string, error) {
 			if url != s.URL || !errors.Is(cause, client.ErrTokenRefused) {
 				t.Errorf("asked for %s, because %v", url, cause)
 			}
@@ -138,6 +138,7 @@ func TestRefusedTokenIsNeitherRetriedNorDropped(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		equal(t, "requests with it: one upgrade, and one for TURN", log.count("cause=token-invalid"), 2)
+		equal(t, "warnings", log.count("token is not accepted"), 1)
 		equal(t, "requests without it", log.count("credential-required")+log.count("redemption"), 0)
 		offered = s.IssueToken()[s.URL]
 		admit(t, host, joiner, invite)
@@ -163,7 +164,7 @@ func TestGuestsAheadOfTheirHost(t *testing.T) {
 			_, err := join.Result()
 			must(t, err)
 		}
-		equal(t, "limited redemptions", log.count("rate-limited"), 0)
+		equal(t, "limited redemptions", log.count("rate-limited")+log.count("too-many-failures"), 0)
 	})
 }
 

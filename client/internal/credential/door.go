@@ -125,9 +125,10 @@ func (d *Door) dialAsHolder(ctx context.Context, config session.DialConfig, acco
 }
 
 func (d *Door) record(account *account, token string, outcome error) {
-	account.record(token, outcome, time.Now())
-	if errors.Is(outcome, session.ErrTokenRefused) || errors.Is(outcome, session.ErrTokenSuspended) {
+	if account.record(token, outcome, time.Now()) {
 		d.config.Log.Warn("token is not accepted", "server", account.name, "err", outcome)
+	}
+	if errors.Is(outcome, session.ErrTokenRefused) || errors.Is(outcome, session.ErrTokenSuspended) {
 		d.config.Changed()
 	}
 }

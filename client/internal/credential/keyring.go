@@ -139,20 +139,24 @@ func (a *account) standing(id wire.TokenID) error {
 	return err
 }
 
-// record notes how the server took a token. A nil outcome is acceptance.
-func (a *account) record(token string, outcome error, now time.Time) {
+// record notes how the server took a token. A nil outcome is acceptance. It
+// reports whether this is the first that was heard of a refusal or a suspension.
+func (a *account) record(token string, outcome error, now time.Time) (news bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
 	case errors.Is(outcome, session.ErrTokenRefused):
+		news = !a.refused.Contains(wire.HashToken(token))
 		a.refused.Add(wire.HashToken(token), outcome)
 	case token != a.token || now.Before(a.retryAt): // Several sockets hear of one suspension.
 	case errors.Is(outcome, session.ErrTokenSuspended):
 		a.retryAt = now.Add(suspensionWaits[min(a.suspensions, len(suspensionWaits)-1)] + rand.N(suspensionJitter))
 		a.suspensions++
+		news = true
 	case outcome == nil:
 		a.suspensions = 0
 	}
+	return news
 }
 
 // replace asks for a new token, unless another room has got one meanwhile.
