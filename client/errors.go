@@ -29,6 +29,7 @@ var (
 	ErrPlaintext         = network.ErrPlaintext
 	ErrServerUnreachable = session.ErrUnreachable
 	ErrRateLimited       = session.ErrRateLimited
+	ErrTooManyFailures   = session.ErrTooManyFailures
 	ErrBarred            = session.ErrBarred
 	ErrClock             = session.ErrClock
 	ErrDuplicateKey      = dialer.ErrDuplicateKey

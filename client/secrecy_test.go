@@ -90,7 +90,7 @@ func TestNoSecretInAnyLogOrError(t *testing.T) {
 	})
 	text := log.String()
 	for _, flow := range []string{
-		"outcome=granted", "outcome=unknown-code", "outcome=rate-limited", "credential-required", "token-invalid", "token-revoked",
+		"outcome=granted", "outcome=unknown-code", "outcome=too-many-failures", "credential-required", "token-invalid", "token-revoked",
 		"token-suspended", "store-unavailable", "renewing it failed", client.ErrLeaseEnded.Error(), client.ErrServerUnreachable.Error(),
 	} {
 		if !strings.Contains(text, flow) {

@@ -58,7 +58,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Sc
 	if cause != wire.CodeStoreUnavailable && cause != wire.CodeCredentialRequired {
 		s.refusals.allow(charged, now)
 	}
-	s.config.Logger.Debug("request refused", "from", from, "cause", cause)
+	s.config.Logger.Debug("request refused", "from", from, "path", r.URL.Path, "cause", cause)
 	refuse(w, cause)
 	return pass, from, false
 }
@@ -150,6 +150,8 @@ func refuse(w http.ResponseWriter, cause wire.Code) {
 		status = http.StatusForbidden
 	case wire.CodeUnknownCode:
 		status = http.StatusNotFound
+	case wire.CodeTooManyFailures:
+		status = http.StatusTooManyRequests
 	case wire.CodeStoreUnavailable:
 		status = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", strconv.Itoa(int(storeRetry/time.Second)))

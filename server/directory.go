@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
@@ -17,17 +19,24 @@ type directory struct {
 	rooms    map[wire.CodeKey][]*room // The first to list a code comes first.
 	awaited  map[wire.CodeKey]*vigil
 	failures *rateLimit
+	missed   *simplelru.LRU[guess, time.Time] // When each was counted as a failure.
+}
+
+type guess struct {
+	key  wire.CodeKey
+	from caller
 }
 
 // vigil is the requests that await one code.
 type vigil struct {
 	listed  chan struct{} // Closed and replaced when a room lists the code.
 	waiting map[caller]int
-	charged map[caller]time.Time
+	charged map[caller]time.Time // The zero time if an earlier wait has paid.
 }
 
 func newDirectory() *directory {
-	return &directory{rooms: map[wire.CodeKey][]*room{}, awaited: map[wire.CodeKey]*vigil{}, failures: newRateLimit(failuresPerMinute)}
+	missed, _ := simplelru.NewLRU[guess, time.Time](maxAddresses, nil) // It fails only for a size below one.
+	return &directory{rooms: map[wire.CodeKey][]*room{}, awaited: map[wire.CodeKey]*vigil{}, failures: newRateLimit(failuresPerMinute), missed: missed}
 }
 
 // relist replaces a room's keys. Those that stay keep their rank.
@@ -59,15 +68,19 @@ func (d *directory) relist(r *room, keys []wire.CodeKey) {
 // begin admits a guess, or says how long its caller must wait. A guess counts
 // as a failure until it succeeds, or parallel ones would pass the limit. While a
 // caller awaits a code, asking for the same one is no new guess: players behind
-// one address may all be waiting for their host.
-func (d *directory) begin(key wire.CodeKey, from caller, now time.Time) (wait time.Duration, ok bool) {
+// one address may all be waiting for their host. Nor, for a minute, is asking again.
+func (d *directory) begin(key wire.CodeKey, from caller, again bool, now time.Time) (wait time.Duration, ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	v := d.awaited[key]
 	if v == nil {
 		v = &vigil{listed: make(chan struct{}), waiting: map[caller]int{}, charged: map[caller]time.Time{}}
 	}
-	if v.waiting[from] == 0 {
+	switch at, missed := d.missed.Peek(guess{key, from}); {
+	case v.waiting[from] > 0:
+	case again && missed && now.Sub(at) < time.Minute:
+		v.charged[from] = time.Time{}
+	default:
 		if wait, spent := d.failures.spent(from, now); spent {
 			return wait, false
 		}
@@ -101,6 +114,9 @@ func (d *directory) end(key wire.CodeKey, from caller, found bool, now time.Time
 	case !found && !charged:
 		d.failures.allow(from, now) // The code is listed, but has expired.
 		v.charged[from] = now
+	}
+	if at := v.charged[from]; !at.IsZero() {
+		d.missed.Add(guess{key, from}, at)
 	}
 	if v.waiting[from]--; v.waiting[from] == 0 {
 		delete(v.waiting, from)

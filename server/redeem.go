@@ -7,6 +7,7 @@ import (
 
 	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
@@ -38,7 +39,7 @@ func (s *Server) redeem(w http.ResponseWriter, r *http.Request) {
 	case s.config.Private == nil && request.Short == "":
 		writeJSON(w, http.StatusOK, wire.EncodeRedeemReply(wire.RedeemReply{Scope: scope})) // No cookie is needed here.
 	default:
-		if outcome, scope := s.answerGuess(w, r, key, time.Duration(request.WaitSec)*time.Second); scope != "" {
+		if outcome, scope := s.answerGuess(w, r, key, request); scope != "" {
 			audit.Info("redemption", "outcome", outcome, "scope", scope)
 		} else {
 			audit.Info("redemption", "outcome", outcome)
@@ -46,20 +47,21 @@ func (s *Server) redeem(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) answerGuess(w http.ResponseWriter, r *http.Request, key wire.CodeKey, patience time.Duration) (outcome wire.Code, _ wire.Scope) {
-	from := s.caller(r)
-	wait, ok := s.redemptions.allow(from, s.config.Now())
-	if ok && !s.reserve(from) { // A request that waits costs as much as a socket.
+func (s *Server) answerGuess(w http.ResponseWriter, r *http.Request, key wire.CodeKey, request wire.RedeemRequest) (outcome wire.Code, _ wire.Scope) {
+	from, patience := s.caller(r), time.Duration(request.WaitSec)*time.Second
+	if wait, ok := s.redemptions.allow(from, s.config.Now()); !ok {
+		refuseFor(w, http.StatusTooManyRequests, wait)
+		return "rate-limited", ""
+	}
+	if !s.reserve(from) { // A request that waits costs as much as a socket.
 		refuseFor(w, http.StatusServiceUnavailable, busyRetry)
 		return "busy", ""
 	}
-	if ok {
-		defer s.release(nil, from)
-		wait, ok = s.codes.begin(key, from, s.config.Now())
-	}
-	if !ok {
-		refuseFor(w, http.StatusTooManyRequests, wait)
-		return "rate-limited", ""
+	defer s.release(nil, from)
+	if wait, ok := s.codes.begin(key, from, request.Again, s.config.Now()); !ok {
+		w.Header().Set("Retry-After", front.RetryAfter(wait))
+		refuse(w, wire.CodeTooManyFailures)
+		return wire.CodeTooManyFailures, ""
 	}
 	// The http.Server's own deadlines may be shorter than the wait.
 	control, deadline := http.NewResponseController(w), time.Now().Add(patience+writeTimeout)

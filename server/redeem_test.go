@@ -86,6 +86,27 @@ func TestFiveFailuresAMinute(t *testing.T) {
 	})
 }
 
+func TestAskingAgainIsFreeOnlyForTheSameCodeAndAMinute(t *testing.T) {
+	onPrivate(t, func(t *testing.T, h *harness, _ *memoryStore) {
+		try := func(ticket byte, want wire.Code) {
+			t.Helper()
+			if got := h.redeem(testScope, nil, wire.RedeemRequest{Ticket: wire.Ticket{9, ticket}, Again: true}); wire.ParseRefusal([]byte(got.body)) != want {
+				t.Errorf("ticket %d: got %v, want %s", ticket, got, want)
+			}
+		}
+		for range 2 {
+			for i := range byte(failuresPerMinute) {
+				try(i, wire.CodeUnknownCode)
+				try(i, wire.CodeUnknownCode)
+			}
+			try(failuresPerMinute, wire.CodeTooManyFailures)
+			time.Sleep(30 * time.Second)
+			try(0, wire.CodeUnknownCode)
+			time.Sleep(31 * time.Second)
+		}
+	})
+}
+
 func TestWaitingGuestsAreOneGuessAndParallelGuessesAreMany(t *testing.T) {
 	onPrivate(t, func(t *testing.T, h *harness, _ *memoryStore) {
 		ask := func(ticket func(int) wire.Ticket, meanwhile func()) map[int]int {

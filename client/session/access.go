@@ -93,6 +93,9 @@ func (a Access) RequestError(response *http.Response, err error) error {
 		if refusal := a.Refusal(response.StatusCode, body); refusal != nil {
 			return refusal
 		}
+		if wire.ParseRefusal(body) == wire.CodeTooManyFailures {
+			return &RateLimitError{RetryAfter: retryAfter(response), cause: ErrTooManyFailures}
+		}
 	}
 	return upgradeError(response, err)
 }

@@ -119,10 +119,15 @@ func upgradeError(response *http.Response, err error) error {
 	case response == nil:
 		return fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))
 	case response.StatusCode == http.StatusTooManyRequests:
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-		return &RateLimitError{RetryAfter: time.Duration(seconds) * time.Second}
+		return &RateLimitError{RetryAfter: retryAfter(response)}
 	}
 	return fmt.Errorf("%w (it answered HTTP %d %s, and no valid WebSocket upgrade)", ErrUnreachable, response.StatusCode, http.StatusText(response.StatusCode))
+}
+
+// retryAfter is zero if the response names no time.
+func retryAfter(response *http.Response) time.Duration {
+	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+	return time.Duration(seconds) * time.Second
 }
 
 // register sends the opening frames and waits for the roster.

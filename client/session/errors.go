@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -16,20 +17,28 @@ var (
 	ErrSuperseded  = errors.New("the same key registered on another connection")
 	ErrBarred      = errors.New("server's operator refuses this connection: ask the operator, or use another server")
 	ErrOffline     = errors.New("signaling is offline")
+
+	// ErrTooManyFailures comes in a RateLimitError, and so is an ErrRateLimited too.
+	ErrTooManyFailures = errors.New("too many unknown or expired codes were tried from this address: check the code, and wait up to a minute")
 )
 
 // RateLimitError is an ErrRateLimited that says how long to wait.
 type RateLimitError struct {
 	// RetryAfter is zero if the server did not say.
 	RetryAfter time.Duration
+
+	cause error // Nil for the limit on connections.
 }
 
 func (e *RateLimitError) Error() string {
 	if e.RetryAfter == 0 {
-		return ErrRateLimited.Error()
+		return e.Unwrap().Error()
 	}
-	return fmt.Sprintf("%v (retry in %v)", ErrRateLimited, e.RetryAfter)
+	return fmt.Sprintf("%v (retry in %v)", e.Unwrap(), e.RetryAfter)
 }
 
-// Unwrap returns ErrRateLimited.
-func (e *RateLimitError) Unwrap() error { return ErrRateLimited }
+// Unwrap returns the limit that was reached.
+func (e *RateLimitError) Unwrap() error { return cmp.Or(e.cause, ErrRateLimited) }
+
+// Is matches ErrRateLimited, whatever the limit.
+func (*RateLimitError) Is(target error) bool { return target == ErrRateLimited }

@@ -24,6 +24,7 @@ const (
 	CodeOriginRefused      Code = "origin-refused"
 	CodeStoreUnavailable   Code = "store-unavailable"
 	CodeUnknownCode        Code = "unknown-code"
+	CodeTooManyFailures    Code = "too-many-failures"
 	CodeOwnerRequired      Code = "owner-required"
 )
 
@@ -34,12 +35,15 @@ type RedeemRequest struct {
 	Short string
 	// WaitSec is how long the server may wait for the host to list the code.
 	WaitSec int
+	// Again says that this request goes on with a wait that has just run out.
+	Again bool
 }
 
 type redeemJSON struct {
 	Ticket  string `json:"ticket,omitzero"`
 	Short   string `json:"code,omitzero"`
 	WaitSec int    `json:"waitSec,omitzero"`
+	Again   bool   `json:"again,omitzero"`
 }
 
 // RedeemReply names the room that a code leads to. Invite is set for a short
@@ -53,7 +57,7 @@ type RedeemReply struct {
 
 // EncodeRedeemRequest returns the body of a request.
 func EncodeRedeemRequest(request RedeemRequest) []byte {
-	body := redeemJSON{Short: request.Short, WaitSec: request.WaitSec}
+	body := redeemJSON{Short: request.Short, WaitSec: request.WaitSec, Again: request.Again}
 	if request.Short == "" {
 		body.Ticket = hex.EncodeToString(request.Ticket[:])
 	}
@@ -67,7 +71,7 @@ func ParseRedeemRequest(data []byte) (request RedeemRequest, err error) {
 		(body.Short == "") == (body.Ticket == "") || body.Short == "" && !decodeHex(request.Ticket[:], body.Ticket) {
 		return RedeemRequest{}, malformed("a redemption has either a ticket of 32 hex digits or a code")
 	}
-	request.Short, request.WaitSec = body.Short, min(body.WaitSec, MaxRedeemWaitSec)
+	request.Short, request.WaitSec, request.Again = body.Short, min(body.WaitSec, MaxRedeemWaitSec), body.Again
 	return request, nil
 }
 

@@ -20,7 +20,7 @@ import (
 
 const (
 	// firstWaitSec covers a code that is still on its way from the host. After that
-	// a guest waits as long as it may, since each miss counts against its address.
+	// a guest knows what to report if its time runs out, and waits as long as it may.
 	firstWaitSec  = 2
 	redeemTimeout = 10 * time.Second // Beyond the wait.
 
@@ -74,10 +74,7 @@ func (d *Door) dialAsGuest(ctx context.Context, config session.DialConfig) (*ses
 
 // redeemTicket succeeds too if the server turns out to need no cookie.
 func (d *Door) redeemTicket(ctx context.Context, line *netguard.Line, config session.DialConfig, ticket wire.Ticket) error {
-	request := wire.RedeemRequest{Ticket: ticket, WaitSec: firstWaitSec}
-	if d.update(config.Server, nil).missed {
-		request.WaitSec = wire.MaxRedeemWaitSec
-	}
+	request := waiting(wire.RedeemRequest{Ticket: ticket}, d.update(config.Server, nil).missed)
 	reply, err := d.keys.redeem(ctx, line, config.Server, url.Values{"room": {string(config.Scope)}}, request)
 	if errors.Is(err, errNoCodes) {
 		err = nil
@@ -89,6 +86,15 @@ func (d *Door) redeemTicket(ctx context.Context, line *netguard.Line, config ses
 		}
 	})
 	return err
+}
+
+// waiting sets a request's wait. One that follows a miss says so, and costs its
+// address no second failure.
+func waiting(request wire.RedeemRequest, missed bool) wire.RedeemRequest {
+	if request.WaitSec, request.Again = firstWaitSec, missed; missed {
+		request.WaitSec = wire.MaxRedeemWaitSec
+	}
+	return request
 }
 
 // redeem keeps the cookie, if the server gives one.

@@ -1,7 +1,9 @@
 package credential
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
@@ -15,10 +17,15 @@ import (
 	"github.com/roomlink/roomlink/network"
 )
 
-// headStart is each server's lead over the next, which often need not hear the code at all.
-const headStart = 250 * time.Millisecond
+const (
+	// headStart is each server's lead over the next, which often need not hear the code at all.
+	headStart = 250 * time.Millisecond
+	// askInterval paces the requests to a server that answers without waiting.
+	askInterval = time.Second
+)
 
-// Resolve asks servers for the invite that a clean short code stands for.
+// Resolve asks servers for the invite that a clean short code stands for. It waits
+// for the code's host until ctx ends, unless no server is worth asking again.
 func (k *Keyring) Resolve(ctx context.Context, short string, servers []session.Server, config network.Config) (invite string, err error) {
 	if len(servers) == 0 {
 		return "", fmt.Errorf("%w (a short code does not say which server knows it)", dialer.ErrNoRoute)
@@ -32,11 +39,8 @@ func (k *Keyring) Resolve(ctx context.Context, short string, servers []session.S
 	)
 	for i, server := range servers {
 		asking.Go(func() {
-			select {
-			case <-time.After(time.Duration(i) * headStart):
-			case <-ctx.Done():
-			}
-			found, err := k.resolveAt(ctx, short, server, config)
+			sleep(ctx, time.Duration(i)*headStart)
+			found, err := k.awaitAt(ctx, short, server, config)
 			if outcomes[i] = (dialer.Outcome{Route: server.String(), Err: err}); err == nil {
 				first.Do(func() { invite = found })
 				cancel()
@@ -49,7 +53,32 @@ func (k *Keyring) Resolve(ctx context.Context, short string, servers []session.S
 	return invite, nil
 }
 
-func (k *Keyring) resolveAt(ctx context.Context, short string, server session.Server, config network.Config) (string, error) {
+// awaitAt asks one server again and again. If ctx ends, the error is its last answer.
+func (k *Keyring) awaitAt(ctx context.Context, short string, server session.Server, config network.Config) (_ string, last error) {
+	for {
+		next := time.Now().Add(askInterval)
+		invite, err := k.resolveAt(ctx, waiting(wire.RedeemRequest{Short: short}, errors.Is(last, errUnknownCode)), server, config)
+		if err != nil && ctx.Err() != nil {
+			return "", cmp.Or(last, err)
+		}
+		if limited, ok := errors.AsType[*session.RateLimitError](err); ok {
+			next = next.Add(limited.RetryAfter)
+		} else if !errors.Is(err, errUnknownCode) {
+			return invite, err
+		}
+		last = err
+		sleep(ctx, time.Until(next))
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}
+
+func (k *Keyring) resolveAt(ctx context.Context, request wire.RedeemRequest, server session.Server, config network.Config) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
@@ -58,8 +87,8 @@ func (k *Keyring) resolveAt(ctx context.Context, short string, server session.Se
 		return "", err
 	}
 	defer line.Close()
-	query := url.Values{"shard": {strings.ToLower(short[:2])}}
-	reply, err := k.redeem(ctx, line, server, query, wire.RedeemRequest{Short: short, WaitSec: firstWaitSec})
+	query := url.Values{"shard": {strings.ToLower(request.Short[:2])}}
+	reply, err := k.redeem(ctx, line, server, query, request)
 	if err == nil && reply.Invite == "" {
 		err = errNoCodes
 	}

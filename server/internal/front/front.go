@@ -46,8 +46,11 @@ type Answer struct {
 
 // Later is a refusal with the first whole second after wait as Retry-After.
 func Later(status int, wait time.Duration) Answer {
-	return Answer{Status: status, Header: map[string]string{"Retry-After": strconv.Itoa(int(wait/time.Second) + 1)}}
+	return Answer{Status: status, Header: map[string]string{"Retry-After": RetryAfter(wait)}}
 }
+
+// RetryAfter returns that header's value: the first whole second after wait.
+func RetryAfter(wait time.Duration) string { return strconv.Itoa(int(wait/time.Second) + 1) }
 
 // Preflight returns the headers of a POST endpoint, and for any other method its
 // status too. Refusals carry the headers as well, or a page could not tell them
