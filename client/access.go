@@ -1,6 +1,7 @@
 package client
 
 import (
+	"fmt"
 	"maps"
 	"time"
 
@@ -40,7 +41,8 @@ type Code struct {
 }
 
 // MintCode lets the host of an invite-only room make an access code. A room has
-// up to 63.
+// up to 63. A successor without a token for its private server gets
+// ErrTokenRequired, unless gossip can carry the code.
 //
 // A guest links to the host alone, sends only where it is permitted to, learns
 // no secret but its own code, and never becomes host.
@@ -57,6 +59,9 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 	err := r.asHost(func(k *core) error {
 		if k.open() {
 			return invalidConfig("anyone may enter an open room, so it has no codes")
+		}
+		if (config.Short || k.client.config.Gossip == nil) && k.door.LacksToken(k.servers) {
+			return fmt.Errorf("%w (this host has no token, so nobody could redeem the code)", ErrTokenRequired)
 		}
 		if config.Lifetime > 0 {
 			access.Expires = k.roomClock().Add(config.Lifetime).UnixMilli()

@@ -99,6 +99,7 @@ type Config struct {
 	// runs as Approve does. Without it, or after 30 s, the answer is no.
 	Ask func(ctx context.Context, guest PeerID, capability Capability) bool
 	// Grace is how long an interrupted peer has to come back. Zero means 15 s.
+	// A leased room gives up on its host sooner if the lease would run out.
 	Grace time.Duration
 
 	// ICE says how links may reach other players.

@@ -126,7 +126,7 @@ func (k *core) sendRosters() {
 			k.rosterDue = k.now.Add(10 * rosterInterval)
 		case p.member.Guest:
 			p.rosterSent = k.rosterVersion
-			k.sendFrame(p, frame{Roster: &rosterFrame{Roster: encode(k.state.Roster.ForGuest(p.member)), Clock: update.Clock}})
+			k.sendFrame(p, frame{Roster: &rosterFrame{Roster: encode(k.state.Roster.ForGuest(p.member)), Clock: update.Clock, Lease: update.Lease}})
 		default:
 			if p.chain == nil {
 				p.chain = k.chain.Extend(k.client.config.Key, k.ticket.Room, p.id)

@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"testing"
 	"time"
@@ -91,14 +90,17 @@ func TestUnavailableStoreLetsTheLeaseRunOut(t *testing.T) {
 		world.Servers[0].SetStoreDown(true)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		joined := time.Now()
 		join := newPlayer(world).StartJoin(ctx, host.Room.Invite())
-		for tries, at := range []int{0, 2, 7, 17, 37} {
+		last := time.Now()
+		for tries, wait := range []time.Duration{0, 2 * time.Second, 5 * time.Second, 10 * time.Second, 20 * time.Second} {
+			for log.count("path=/ws cause=store-unavailable") == tries && ctx.Err() == nil {
+				time.Sleep(rtt)
+			}
 			// Each try is one upgrade, which takes a few round trips.
-			time.Sleep(time.Until(joined.Add(time.Duration(at)*time.Second + 900*time.Millisecond)))
-			_, err := join.Result()
-			equal(t, "still trying", errors.Is(err, client.ErrPending), tries < 4)
+			equal(t, "wait before a try", time.Since(last).Truncate(10*rtt), wait)
+			last = time.Now()
 		}
+		time.Sleep(10 * rtt)
 		_, err := join.Result()
 		wantError(t, err, client.ErrStoreUnavailable)
 		talk(t, host, guest)
@@ -180,5 +182,45 @@ func TestSuccessorRunsOnItsOwnToken(t *testing.T) {
 		admit(t, successor, newPlayer(world), invite)
 		world.Servers[0].SetTokenState(own, server.TokenRevoked)
 		closesBetween(t, time.Now(), 0, 31*time.Second, client.ErrLeaseEnded, successor, guest)
+	})
+}
+
+// patientRoom returns a host and two members whose Grace outlasts any lease.
+func patientRoom(world *roomtest.World, star bool, memberTokens map[string]string) (host, a, b *roomtest.Player) {
+	patient := func(tokens map[string]string) *roomtest.Player {
+		return playerWith(world, client.Config{Tokens: tokens, Grace: 10 * time.Minute})
+	}
+	host, a, b = patient(world.Servers[0].IssueToken()), patient(memberTokens), patient(memberTokens)
+	world.Gather(client.RoomConfig{Star: star}, host, a, b)
+	return host, a, b
+}
+
+func TestLongGraceDoesNotOutlastTheLease(t *testing.T) {
+	for name, c := range map[string]struct{ star, successorLost bool }{
+		"mesh": {}, "star": {star: true}, "mesh, successor lost": {successorLost: true}, "star, successor lost": {true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, managedWorld, func(t *testing.T, world *roomtest.World) {
+				start := time.Now()
+				host, a, b := patientRoom(world, c.star, nil)
+				time.Sleep(time.Second)
+				host.SetOffline(true)
+				a.SetOffline(c.successorLost)
+				closesBetween(t, start, 120*time.Second, 127*time.Second, client.ErrLeaseEnded, a, b)
+			})
+		})
+	}
+}
+
+func TestLongGraceLeavesTimeForTheSuccessorsLease(t *testing.T) {
+	inWorld(t, managedWorld, func(t *testing.T, world *roomtest.World) {
+		host, successor, member := patientRoom(world, false, world.Servers[0].IssueToken())
+		guest := playerWith(world, client.Config{Grace: 10 * time.Minute})
+		guest.MustJoin(mint(t, host, client.CodeConfig{}).Invite)
+		time.Sleep(time.Minute)
+		host.SetOffline(true)
+		equal(t, "the guest's new hosts", count(drain(guest.Room, 2*time.Minute), client.HostChanged), 1)
+		time.Sleep(5 * time.Minute)
+		talk(t, successor, member)
 	})
 }

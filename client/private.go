@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/wire"
 )
+
+// leaseHandover is the time that a successor gets to start a lease of its own.
+const leaseHandover = 10 * time.Second
 
 // Why a private server refused, or a room on one closed. Test for them with errors.Is.
 var (
@@ -27,13 +31,19 @@ func (c *Client) readInvite(ctx context.Context, text string) (invite.Invite, er
 	if !ok {
 		return invite.Parse(text)
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = time.Now().Add(searchTimeout)
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	defer context.AfterFunc(c.life, cancel)()
 	text, err := c.keyring.Resolve(ctx, short, c.servers, c.config.Network)
 	switch {
 	case c.life.Err() != nil:
 		return invite.Invite{}, closedError{}
+	case err != nil && ctx.Err() != nil:
+		return invite.Invite{}, fmt.Errorf("%w (%w)", err, ctx.Err())
 	case err != nil:
 		return invite.Invite{}, err
 	}
@@ -83,8 +93,22 @@ func (k *core) leaseLeft() int64 {
 	return 0
 }
 
+// tickInheritedLease keeps a member from waiting out a Grace that is longer than
+// the lease. A host that answers enforces the lease itself.
+func (k *core) tickInheritedLease(a *alarm) {
+	ends := k.door.LeaseEnds()
+	switch host := k.peers[k.state.Following]; {
+	case ends.IsZero() || k.joining != nil:
+	case host != nil && !host.interruptedAt.IsZero() && a.due(ends.Add(-leaseHandover)):
+		k.lose(host, Lost, nil)
+	case !k.state.Settled() && a.due(ends.Add(noticeSpread)):
+		k.leave(ErrLeaseEnded, closeTimeout)
+	}
+}
+
 func (k *core) tickLease(a *alarm) {
 	if !k.state.Hosting() {
+		k.tickInheritedLease(a)
 		return
 	}
 	heartbeat, err := k.door.Tick(k.now)

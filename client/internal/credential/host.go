@@ -48,6 +48,19 @@ func (d *Door) List(codes []wire.AccessCode) {
 	}
 }
 
+// LacksToken reports whether a host's codes could be redeemed nowhere, for want of
+// a token. It judges by the server that carries the room, or else by all of servers.
+func (d *Door) LacksToken(servers []session.Server) bool {
+	d.mu.Lock()
+	if d.socket != nil {
+		servers = []session.Server{d.socket.Server()}
+	}
+	d.mu.Unlock()
+	return len(servers) > 0 && !slices.ContainsFunc(servers, func(server session.Server) bool {
+		return d.keys.accounts[originOf(server)] != nil || !d.update(server, nil).private
+	})
+}
+
 // Follow makes this player a member, whose host has this much of a lease left,
 // or none if it is zero. The lease counts again if this player takes over.
 func (d *Door) Follow(left time.Duration, now time.Time) {
