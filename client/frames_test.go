@@ -55,7 +55,7 @@ func TestLogsAndErrorsHoldNoSecret(t *testing.T) {
 		parsed, err := invite.Parse(text)
 		must(t, err)
 		secret := parsed.Code.Secret[:]
-		for _, form := range []string{"hunter2", text[20:60], hex.EncodeToString(secret), base64.RawStdEncoding.EncodeToString(secret), fmt.Sprint(secret)} {
+		for _, form := range []string{"hunter2", text[20:60], hex.EncodeToString(secret), base64.RawStdEncoding.EncodeToString(secret), fmt.Sprintf("%d", secret)} {
 			if !strings.Contains(log.String(), "room is full") || strings.Contains(log.String(), form) {
 				t.Fatalf("the log lacks the refusal, or shows %q:\n%s", form, &log)
 			}

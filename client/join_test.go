@@ -105,7 +105,7 @@ func TestPublicPlaintextIsRefused(t *testing.T) {
 }
 
 func TestPastedForms(t *testing.T) {
-	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+	inWorld(t, roomtest.Config{}, func(_ *testing.T, world *roomtest.World) {
 		sealed, open := newPlayer(world).MustHost(client.RoomConfig{}).Invite(), newPlayer(world).MustHost(client.RoomConfig{Open: true}).ID()
 		for _, text := range []string{
 			"  " + sealed + "\r\n", `"` + sealed + `"`, "‘" + sealed + "’", sealed[:40] + "\r\n  " + sealed[40:], strings.ToUpper(sealed),

@@ -13,8 +13,9 @@ import (
 const (
 	// MaxCodes bounds a room's codes, its own invite included.
 	MaxCodes = 64
-	// MaxCapabilities bounds one table of permissions, and MaxCapabilityBytes a name in it.
-	MaxCapabilities    = 16
+	// MaxCapabilities bounds one table of permissions.
+	MaxCapabilities = 16
+	// MaxCapabilityBytes bounds a capability's name.
 	MaxCapabilityBytes = 64
 	// NoSeat is a spectator's seat.
 	NoSeat = -1

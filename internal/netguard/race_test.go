@@ -13,7 +13,7 @@ import (
 
 // runner is one alternative of a race. Times are in seconds.
 type runner struct {
-	takes           time.Duration
+	takes           int  // seconds
 	fails, stubborn bool // A stubborn runner ignores cancellation.
 	fate            string
 }
@@ -63,7 +63,7 @@ func TestRace(t *testing.T) {
 					select {
 					case <-ctx.Done():
 						return nil, ctx.Err()
-					case <-time.After(r.takes * time.Second):
+					case <-time.After(time.Duration(r.takes) * time.Second):
 					}
 					if r.fails {
 						return nil, fmt.Errorf("runner %d failed", i)
