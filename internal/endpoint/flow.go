@@ -37,6 +37,7 @@ type Status struct {
 type Flow struct {
 	endpoint *Endpoint
 	notify   func()
+	backlog  func() int
 	queues   []*packetQueue // by slot
 	train    train
 
@@ -57,9 +58,10 @@ type Flow struct {
 
 // NewFlow returns a flow for one peer connection. Notify is called, from any
 // goroutine, when Status or the endpoint's candidates change. It must not block
-// or call back.
-func (e *Endpoint) NewFlow(notify func()) *Flow {
-	f := &Flow{endpoint: e, notify: notify, byRoute: map[route]*path{}}
+// or call back, and nor must backlog, which counts the reliable bytes that are
+// not acknowledged yet.
+func (e *Endpoint) NewFlow(notify func(), backlog func() int) *Flow {
+	f := &Flow{endpoint: e, notify: notify, backlog: backlog, byRoute: map[route]*path{}}
 	for range e.slots {
 		f.queues = append(f.queues, newPacketQueue())
 	}
@@ -186,6 +188,10 @@ func (f *Flow) pathFor(r route) *path {
 
 // write sends a packet of pion's.
 func (f *Flow) write(to route, packet []byte) {
+	backlog := 0
+	if len(packet) >= fullPacket {
+		backlog = f.backlog()
+	}
 	f.mu.Lock()
 	p, now, twice := f.pathFor(to), time.Now(), false
 	if p == nil {
@@ -196,7 +202,7 @@ func (f *Flow) write(to route, packet []byte) {
 	if !stun.IsMessage(packet) {
 		s.use(p, now) // Where pion sends data is its choice, whoever made it.
 		s.sent(now)
-		if f.tails.sent(packet, now) {
+		if f.tails.sent(packet, backlog, now) {
 			f.tickBy(now.Add(tailPatience(s.rtt)))
 		}
 		if twice = s.steering && f.doubled < doubledPackets; twice {
@@ -210,7 +216,7 @@ func (f *Flow) write(to route, packet []byte) {
 	}
 	f.mu.Unlock()
 	if socket := to.slot.socket.Load(); socket != nil {
-		f.train.send(socket, packet, to.remote, now)
+		f.train.send(socket, packet, to.remote, backlog, now)
 	} else {
 		f.endpoint.send(to, packet)
 	}
@@ -253,8 +259,9 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 		if s.carried(p, now) {
 			f.tickBy(now)
 		}
-		f.loss.observe(packet)
-		f.tails.received(packet)
+		if ack := f.tails.received(packet, f.loss.observe(packet)); ack != nil && s.current != nil {
+			f.endpoint.send(s.current.route, ack)
+		}
 	case !f.remote.signed(message):
 		return
 	case message.Type == stun.BindingSuccess && s.steering && p == s.current:
@@ -333,11 +340,9 @@ func (f *Flow) advance() {
 	for _, p := range paths {
 		f.probe(p, now)
 	}
-	repeats, nextRepeat := f.tails.due(now, f.selector.rtt)
-	for _, packet := range repeats {
-		if current := f.selector.current; current != nil {
-			f.endpoint.send(current.route, packet)
-		}
+	repeat, nextRepeat := f.tails.due(f.backlog, now, f.selector.rtt)
+	if current := f.selector.current; current != nil && repeat != nil {
+		f.endpoint.send(current.route, repeat)
 	}
 	for _, at := range []time.Time{next, nextRepeat} {
 		if !at.IsZero() {

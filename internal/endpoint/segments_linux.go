@@ -27,6 +27,10 @@ func writeSegments(conn *net.UDPConn, packets []byte, segment int, to netip.Addr
 		control = binary.NativeEndian.AppendUint16(control, uint16(segment))
 		_, _, err = conn.WriteMsgUDPAddrPort(packets, control[:cap(control)], to)
 	}
+	// A device without checksum offload, or a path with a small MTU.
+	if errors.Is(err, unix.EIO) || errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EMSGSIZE) {
+		return errors.ErrUnsupported
+	}
 	return err
 }
 

@@ -222,8 +222,8 @@ func (s *socket) Send(packet []byte, to netip.AddrPort) {
 // that, and get single packets from then on.
 func (s *socket) sendSegments(packets []byte, segment int, to netip.AddrPort) {
 	if system, ok := s.PacketConn.(*net.UDPConn); ok && len(packets) > segment {
-		if writeSegments(system, packets, segment, to) == nil {
-			return
+		if !errors.Is(writeSegments(system, packets, segment, to), errors.ErrUnsupported) {
+			return // Any other error is a loss, as in Send.
 		}
 		s.segments.Store(false)
 	}

@@ -6,43 +6,42 @@ import (
 	"time"
 )
 
-// repeated returns the sizes and times, after start, of what t repeats.
-func repeated(t *tails, start time.Time) (log string) {
-	for now := start; !now.IsZero(); {
-		packets, next := t.due(now, 40*time.Millisecond)
-		for _, packet := range packets {
-			log += fmt.Sprintf("%d@%v ", len(packet), now.Sub(start))
-		}
-		now = next
-	}
-	return log
-}
-
-func TestOnlyTheTailOfATransferIsRepeated(t *testing.T) {
-	const in, out = true, false
-	type packet struct {
-		incoming bool
-		size     int
-	}
+func TestOnlyTheTailOfAStalledTransferIsRepeated(t *testing.T) {
 	for name, test := range map[string]struct {
-		packets []packet
-		want    string
+		backlog, later int
+		want           string
 	}{
-		"play":      {[]packet{{out, 150}, {in, 150}, {out, 60}}, ""},
-		"sending":   {[]packet{{out, 1200}, {in, 60}, {out, 1201}, {out, 150}}, "1201@60ms 1201@120ms "},
-		"receiving": {[]packet{{in, 1200}, {out, 60}, {in, 1200}, {out, 61}, {out, 150}}, "61@60ms 61@120ms "},
+		"large updates": {0, 0, ""},
+		"acknowledged":  {9000, 0, ""},
+		"stalled":       {9000, 9000, "60ms 120ms 180ms 240ms 300ms 360ms 420ms 480ms "},
 	} {
 		var tails tails
-		start := time.Unix(1, 0)
-		for _, packet := range test.packets {
-			if packet.incoming {
-				tails.received(make([]byte, packet.size))
-			} else {
-				tails.sent(make([]byte, packet.size), start)
-			}
+		start, got := time.Unix(1, 0), ""
+		for _, size := range []int{1200, 1201, 150} {
+			tails.sent(make([]byte, size), test.backlog, start)
 		}
-		if got := repeated(&tails, start); got != test.want || tails.data.packet != nil || tails.ack.packet != nil {
+		for now := start; !now.IsZero(); {
+			packet, next := tails.due(func() int { return test.later }, now, 40*time.Millisecond)
+			if len(packet) == 1201 {
+				got += fmt.Sprint(now.Sub(start), " ")
+			}
+			now = next
+		}
+		if got != test.want || tails.data != nil {
 			t.Errorf("%s: repeated %q, want %q and no packet kept", name, got, test.want)
 		}
+	}
+}
+
+func TestARepeatedTailGetsItsAcknowledgementAgain(t *testing.T) {
+	var tails tails
+	full := make([]byte, 1200)
+	if tails.received(full, false) != nil {
+		t.Error("a first arrival is answered")
+	}
+	tails.sent(make([]byte, 61), 0, time.Time{})
+	tails.sent(make([]byte, 150), 0, time.Time{})
+	if got := len(tails.received(full, true)); got != 61 {
+		t.Errorf("a repeat is answered with %d bytes", got)
 	}
 }

@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	// A full packet joins a train only if it follows another this closely, so a
-	// lone message never waits.
-	trainGap = 100 * time.Microsecond
+	// A full packet starts a train only if it follows another this closely, in a
+	// transfer of this size. An ordinary message therefore never waits.
+	trainGap     = 100 * time.Microsecond
+	trainBacklog = 128 << 10
 	// trainWait bounds the wait of a train whose transfer has paused.
 	trainWait = 200 * time.Microsecond
 	// joinAfter is how many full packets a socket receives before it takes whole
@@ -35,14 +36,14 @@ type train struct {
 }
 
 // send sends packet, in order, at once or with those that follow it.
-func (t *train) send(s *socket, packet []byte, to netip.AddrPort, now time.Time) {
+func (t *train) send(s *socket, packet []byte, to netip.AddrPort, backlog int, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.buffer != nil && (s != t.socket || to != t.to || len(packet) > t.segment) {
 		t.depart()
 	}
 	full := len(packet) >= fullPacket
-	follows := full && now.Sub(t.lastAt) < trainGap
+	follows := full && backlog >= trainBacklog && now.Sub(t.lastAt) < trainGap
 	if full {
 		t.lastAt = now
 	}

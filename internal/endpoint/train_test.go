@@ -37,7 +37,7 @@ func TestTrainsArriveAsTheirPacketsInOrder(t *testing.T) {
 		var train train
 		now, sizes := time.Now(), []int{1200, 1200, 1200, 60, 1100, 1100, 1200, 1200, 1100, 60, 60, 1200, 1200}
 		for i, size := range sizes {
-			train.send(from, bytes.Repeat([]byte{byte(i)}, size), to.bound, now)
+			train.send(from, bytes.Repeat([]byte{byte(i)}, size), to.bound, trainBacklog, now)
 		}
 		for i, size := range sizes { // The last two leave by the timer.
 			select {
@@ -52,11 +52,14 @@ func TestTrainsArriveAsTheirPacketsInOrder(t *testing.T) {
 	}
 }
 
-func TestALonePacketJoinsNoTrain(t *testing.T) {
+func TestALoneMessageJoinsNoTrain(t *testing.T) {
 	from, to := loopbackSocket(t), loopbackSocket(t)
 	var train train
 	for i := range 3 {
-		train.send(from, make([]byte, 1200), to.bound, time.Unix(1, 0).Add(time.Duration(i)*trainGap))
+		train.send(from, make([]byte, 1200), to.bound, trainBacklog, time.Unix(1, 0).Add(time.Duration(i)*trainGap))
+	}
+	for range 14 { // One message of 16 KiB.
+		train.send(from, make([]byte, 1200), to.bound, 16<<10, time.Unix(2, 0))
 	}
 	if train.timer != nil {
 		t.Fatal("a packet was held back")

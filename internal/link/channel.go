@@ -95,7 +95,8 @@ func (l *Link) watchLane(lane *lane, channel *webrtc.DataChannel) {
 		if l.cause != "" || lane.stream != nil {
 			return
 		}
-		lane.data, lane.stream = channel, stream
+		lane.stream = stream
+		lane.data.Store(channel)
 		l.readers.Go(func() { l.readLane(lane) })
 		l.wakeWriter()
 		l.config.Notify()

@@ -63,10 +63,10 @@ type stream interface {
 type lane struct {
 	index   int
 	channel Channel
-	claimed atomic.Bool // a data channel exists for it
+	claimed atomic.Bool                        // a data channel exists for it
+	data    atomic.Pointer[webrtc.DataChannel] // nil until open
 
 	// Guarded by Link.mu.
-	data        *webrtc.DataChannel
 	stream      stream // nil until open
 	blocks      deque.Deque[*block]
 	busyAt      time.Time // when a message last found the queue empty

@@ -126,7 +126,7 @@ func (n *Network) newLink(config Config, offerer bool) (*Link, error) {
 		l.lanes = append(l.lanes, &lane{index: i, channel: channel, credited: make(chan struct{}, 1)})
 	}
 	var err error
-	if l.pc, l.paths, err = n.connect(config, l.broken); err != nil {
+	if l.pc, l.paths, err = n.connect(config, l.broken, l.backlog); err != nil {
 		return nil, err
 	}
 	l.pc.OnConnectionStateChange(func(state webrtc.PeerConnectionState) {
@@ -206,11 +206,21 @@ func (l *Link) Stats() Stats {
 	defer l.mu.Unlock()
 	stats.Dropped = l.dropped
 	for _, lane := range l.lanes[1:] {
-		if stats.Queued += lane.queued; lane.data != nil {
-			stats.Queued += int(lane.data.BufferedAmount())
+		if stats.Queued += lane.queued; lane.stream != nil {
+			stats.Queued += int(lane.data.Load().BufferedAmount())
 		}
 	}
 	return stats
+}
+
+// backlog counts the reliable bytes that pion holds. It takes no lock of the link's.
+func (l *Link) backlog() (bytes int) {
+	for _, lane := range l.lanes {
+		if channel := lane.data.Load(); channel != nil && !lane.channel.Unreliable {
+			bytes += int(channel.BufferedAmount())
+		}
+	}
+	return bytes
 }
 
 // End drops the connection without a goodbye. It does not wait, and does

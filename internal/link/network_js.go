@@ -34,7 +34,7 @@ func (*Network) RelayErr() error { return nil }
 // Close has nothing to release.
 func (*Network) Close() {}
 
-func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection, *paths, error) {
+func (n *Network) connect(config Config, hungUp func(), _ func() int) (*webrtc.PeerConnection, *paths, error) {
 	p := &paths{guard: n.guard, notify: config.Notify}
 	pc, err := webrtc.NewPeerConnection(webrtc.Configuration{ICETransportPolicy: config.Snapshot.Configuration().ICETransportPolicy})
 	if err != nil {

@@ -31,8 +31,9 @@ const (
 	// round trip at 600 ms a leg, plus a delayed acknowledgement.
 	maxSCTPTimeout = 2 * time.Second
 	// windowStep is what the congestion window gains in a round trip without loss.
-	// It still halves on each loss.
-	windowStep = 32 << 10
+	// It still halves on each loss. More is quicker under random loss, and takes
+	// more of a shared link from other traffic.
+	windowStep = 8 << 10
 	// leastWindow is two packets, as in QUIC, and a few updates. With one packet in
 	// flight, each would wait 200 ms for its acknowledgement.
 	leastWindow = 3000
@@ -64,12 +65,12 @@ func (n *Network) RelayErr() error { return n.endpoint.RelayErr() }
 // Close releases the sockets. Close the links first.
 func (n *Network) Close() { n.endpoint.Close() }
 
-func (n *Network) connect(config Config, hungUp func()) (*webrtc.PeerConnection, *paths, error) {
+func (n *Network) connect(config Config, hungUp func(), backlog func() int) (*webrtc.PeerConnection, *paths, error) {
 	certificate, err := n.config.Certificates.current()
 	if err != nil {
 		return nil, nil, err
 	}
-	p := &paths{n.endpoint, n.endpoint.NewFlow(config.Notify), n.config.Guard}
+	p := &paths{n.endpoint, n.endpoint.NewFlow(config.Notify, backlog), n.config.Guard}
 	p.flow.ExpectRelay(!config.NoRelay)
 	settings := webrtc.SettingEngine{LoggerFactory: pionlog.Factory(n.config.Log)}
 	settings.SetNet(endpoint.Network())

@@ -100,9 +100,9 @@ func (l *Link) Leave() {
 	defer l.mu.Unlock()
 	l.leaving = true
 	for _, lane := range l.lanes {
-		if l.plain && lane.data != nil {
+		if l.plain && lane.stream != nil {
 			// A plain peer says nothing back, so SCTP's acknowledgement has to do.
-			lane.data.SetBufferedAmountLowThreshold(0)
+			lane.data.Load().SetBufferedAmountLowThreshold(0)
 		}
 	}
 	l.wakeWriter()
@@ -167,11 +167,11 @@ func (l *Link) take(lane *lane) *block {
 // has the writer woken when it may. pion never drops what it has not sent yet,
 // so an unreliable lane gives it no more than can leave at once.
 func (l *Link) pionHasRoom(lane *lane) bool {
-	held, limit := lane.data.BufferedAmount(), uint64(maxInFlight)
+	held, limit := lane.data.Load().BufferedAmount(), uint64(maxInFlight)
 	if lane.channel.Unreliable && held >= minCongestionWindow {
 		limit = max(congestionWindow(l.pc), minCongestionWindow)
-		lane.data.SetBufferedAmountLowThreshold(limit - 1)
-		held = lane.data.BufferedAmount()
+		lane.data.Load().SetBufferedAmountLowThreshold(limit - 1)
+		held = lane.data.Load().BufferedAmount()
 	}
 	return held < limit
 }
@@ -181,11 +181,11 @@ func (l *Link) finishLeaving() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.leaving || slices.ContainsFunc(l.lanes, func(lane *lane) bool {
-		return !lane.channel.Unreliable && (lane.blocks.Len() > 0 || l.plain && lane.data != nil && lane.data.BufferedAmount() > 0)
+		return !lane.channel.Unreliable && (lane.blocks.Len() > 0 || l.plain && lane.stream != nil && lane.data.Load().BufferedAmount() > 0)
 	}) {
 		return false
 	}
-	if data := l.lanes[1].data; l.plain && InBrowser && data != nil {
+	if data := l.lanes[1].data.Load(); l.plain && InBrowser && data != nil {
 		// A browser's buffered amount leaves out what is in flight. It closes a channel
 		// only once that has arrived, and the reader then ends the link.
 		_ = data.Close()
