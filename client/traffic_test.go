@@ -12,34 +12,34 @@ import (
 	"github.com/roomlink/roomlink/roomtest"
 )
 
-// meter counts what a machine sends over UDP.
-type meter struct {
+// udpMeter counts what a machine sends over UDP.
+type udpMeter struct {
 	network.Stack
 	packets, bytes atomic.Int64
 }
 
 type meteredConn struct {
 	net.PacketConn
-	meter *meter
+	udpMeter *udpMeter
 }
 
-func (m *meter) ListenPacket(ctx context.Context, family, address string) (net.PacketConn, error) {
+func (m *udpMeter) ListenPacket(ctx context.Context, family, address string) (net.PacketConn, error) {
 	conn, err := m.Stack.ListenPacket(ctx, family, address)
 	return meteredConn{conn, m}, err
 }
 
 func (c meteredConn) WriteTo(packet []byte, to net.Addr) (int, error) {
-	c.meter.packets.Add(1)
-	c.meter.bytes.Add(int64(len(packet)))
+	c.udpMeter.packets.Add(1)
+	c.udpMeter.bytes.Add(int64(len(packet)))
 	return c.PacketConn.WriteTo(packet, to)
 }
 
 // withMeteredSender runs test on a settled link, with the sender's counts at zero.
-func withMeteredSender(t *testing.T, config roomtest.Config, test func(t *testing.T, sender *client.Room, sent *meter, receiver *roomtest.Player)) {
+func withMeteredSender(t *testing.T, config roomtest.Config, test func(t *testing.T, sender *client.Room, sent *udpMeter, receiver *roomtest.Player)) {
 	t.Helper()
 	inWorld(t, config, func(t *testing.T, world *roomtest.World) {
 		host, settings := world.Room(1, client.RoomConfig{})[0], world.Machine(roomtest.MachineConfig{}).Network()
-		sent := &meter{Stack: settings.Stack}
+		sent := &udpMeter{Stack: settings.Stack}
 		settings.Stack = sent
 		sender, err := client.New(client.Config{Network: settings})
 		must(t, err)
@@ -61,14 +61,14 @@ func atMost(t *testing.T, what string, got, limit int64) {
 }
 
 func TestIdleLinkSendsAPacketEveryTwoSeconds(t *testing.T) {
-	withMeteredSender(t, roomtest.Config{}, func(t *testing.T, _ *client.Room, sent *meter, _ *roomtest.Player) {
+	withMeteredSender(t, roomtest.Config{}, func(t *testing.T, _ *client.Room, sent *udpMeter, _ *roomtest.Player) {
 		time.Sleep(time.Minute)
 		atMost(t, "packets in a minute", sent.packets.Load(), 31)
 	})
 }
 
 func TestLargeUpdatesAreSentOnce(t *testing.T) {
-	withMeteredSender(t, roomtest.Config{RTT: 10 * time.Millisecond}, func(t *testing.T, sender *client.Room, sent *meter, _ *roomtest.Player) {
+	withMeteredSender(t, roomtest.Config{RTT: 10 * time.Millisecond}, func(t *testing.T, sender *client.Room, sent *udpMeter, _ *roomtest.Player) {
 		for range 200 {
 			must(t, sender.Broadcast(client.Unreliable, make([]byte, 1050)))
 			time.Sleep(50 * time.Millisecond)
@@ -79,7 +79,7 @@ func TestLargeUpdatesAreSentOnce(t *testing.T) {
 
 func TestTransferBacksOffOnACappedLink(t *testing.T) {
 	const size = 2 << 20 // 8.4 s at this bandwidth.
-	withMeteredSender(t, roomtest.Config{Bandwidth: 2e6}, func(t *testing.T, sender *client.Room, sent *meter, receiver *roomtest.Player) {
+	withMeteredSender(t, roomtest.Config{Bandwidth: 2e6}, func(t *testing.T, sender *client.Room, sent *udpMeter, receiver *roomtest.Player) {
 		must(t, sender.Broadcast(client.Reliable, make([]byte, size)))
 		within(t, 16*time.Second, func() { receiver.Await(client.Message) })
 		atMost(t, "bytes, with headers and retransmissions", sent.bytes.Load(), size*3/2)
@@ -87,7 +87,7 @@ func TestTransferBacksOffOnACappedLink(t *testing.T) {
 }
 
 func TestLossIsMeasuredDuringATransfer(t *testing.T) {
-	withMeteredSender(t, roomtest.Config{Loss: 0.05}, func(t *testing.T, sender *client.Room, _ *meter, receiver *roomtest.Player) {
+	withMeteredSender(t, roomtest.Config{Loss: 0.05}, func(t *testing.T, sender *client.Room, _ *udpMeter, receiver *roomtest.Player) {
 		must(t, sender.Broadcast(client.Reliable, make([]byte, 1<<20)))
 		receiver.Await(client.Message)
 		if loss := receiver.Room.Peers()[0].Loss; loss < 0.02 || loss > 0.09 {
