@@ -5,6 +5,8 @@ import { connect } from "./signaling.js";
 const ROOM_ID = /^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$/;
 const CHANNELS = { room: {}, state: { ordered: false, maxRetransmits: 0 } };
 const MAX_BUFFERED_BYTES = 4 << 20;
+// A browser notices within this time that the other end of a link has gone.
+const NOTICE_MS = 15_000;
 
 // enterRoom joins the room with this id, or hosts a new one if id is empty. It
 // calls on.joined(peer), on.message(peer, label, text), on.left(peer) and on.failed(error).
@@ -21,15 +23,26 @@ export async function enterRoom(server, id, on) {
     if (link.open) on.left(peer);
   }
 
+  // A peer that has just registered again, and whose link then ends, has restarted.
+  const returned = link => performance.now() - link.returnedAt < NOTICE_MS;
+
+  function lose(peer, link) {
+    if (links.get(peer) === link && returned(link)) offer(peer).catch(console.warn);
+    else drop(peer, link);
+  }
+
   function newLink(peer) {
     drop(peer);
     const connection = new RTCPeerConnection({ iceServers: signaling.iceServers });
-    const link = { connection, channels: {}, open: false };
+    const link = { connection, channels: {}, open: false, returnedAt: -Infinity };
     links.set(peer, link);
     connection.onicecandidate = ({ candidate }) => {
       if (candidate?.candidate) signaling.send(peer, { type: "ice-candidate", candidate: candidate.toJSON() });
     };
-    connection.onconnectionstatechange = () => connection.connectionState === "failed" && drop(peer, link);
+    connection.onconnectionstatechange = () => {
+      const state = connection.connectionState;
+      if (state === "failed" || state === "disconnected" && returned(link)) lose(peer, link);
+    };
     connection.ondatachannel = ({ channel }) => adopt(peer, link, channel);
     return link;
   }
@@ -41,7 +54,7 @@ export async function enterRoom(server, id, on) {
     channel.onmessage = ({ data }) => on.message(peer, channel.label, typeof data === "string" ? data : new TextDecoder().decode(data));
     if (channel.label === "room") {
       channel.onopen = () => { link.open = true; on.joined(peer); };
-      channel.onclose = () => drop(peer, link);
+      channel.onclose = () => lose(peer, link);
     }
   }
 
@@ -51,16 +64,26 @@ export async function enterRoom(server, id, on) {
     signaling.send(peer, { type: `sdp-${type}`, sdp });
   }
 
+  async function offer(peer) {
+    const link = newLink(peer);
+    for (const [label, options] of Object.entries(CHANNELS)) adopt(peer, link, link.connection.createDataChannel(label, options));
+    await describe(peer, link);
+  }
+
   const connecting = connect(server, `room:${id}`, {
     async peerJoined(peer) {
       await connecting;
       if (!hosting) return;
-      const link = newLink(peer);
-      for (const [label, options] of Object.entries(CHANNELS)) adopt(peer, link, link.connection.createDataChannel(label, options));
-      await describe(peer, link);
+      const link = links.get(peer);
+      if (link?.open && link.connection.connectionState === "connected") link.returnedAt = performance.now();
+      else await offer(peer);
     },
     // A link outlives its peer's socket.
-    peerLeft: peer => links.get(peer)?.open || drop(peer),
+    peerLeft(peer) {
+      const link = links.get(peer);
+      if (link?.open) link.returnedAt = -Infinity;
+      else drop(peer);
+    },
     async signal(peer, message) {
       await connecting;
       let link = links.get(peer);

@@ -3,8 +3,11 @@
 package browser
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
+	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -130,4 +133,40 @@ func TestPlainPageHosts(t *testing.T) {
 			page.parts(joiner)
 		}
 	})
+}
+
+func TestPlainPageKeepsALinkThroughASignalingBlip(t *testing.T) {
+	inLab(t, func(l *lab) {
+		handler := l.handler(server.Config{})
+		sockets := make(chan net.Conn, 16)
+		url := l.serve(signalAddr, handler, true).URL
+		flaky := l.serve(signalAddr, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			handler.ServeHTTP(hijackWatcher{w, sockets}, r)
+		}), true).URL
+		joiner, page := l.of("native", 0, on(flaky)), l.laptops[1].chat()
+		page.enter(url, "", "In room ")
+		joiner.do(puppet.Command{Op: puppet.Join, Invite: strings.TrimPrefix(page.text("status"), "In room ")})
+		page.shows("log", " joined")
+		_ = (<-sockets).Close()
+		l.eventually("the joiner is back", func() bool { return len(sockets) > 0 })
+		time.Sleep(time.Second) // The page shows nothing when it hears of that.
+		joiner.say(client.Reliable, "still here")
+		if page.shows("log", "still here"); strings.Contains(page.text("log"), " left") {
+			t.Errorf("the link was replaced: %s", page.text("log"))
+		}
+	})
+}
+
+// hijackWatcher reports the connection that becomes a WebSocket.
+type hijackWatcher struct {
+	http.ResponseWriter
+	sockets chan<- net.Conn
+}
+
+func (h hijackWatcher) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	if err == nil {
+		h.sockets <- conn
+	}
+	return conn, buffered, err
 }
