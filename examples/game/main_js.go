@@ -12,6 +12,7 @@ const cell = 20 // pixels
 var (
 	document = js.Global().Get("document")
 	location = js.Global().Get("location")
+	history  = js.Global().Get("history")
 	canvas   = document.Call("querySelector", "canvas").Call("getContext", "2d")
 	status   = document.Call("getElementById", "status")
 	colours  = [seats]string{"#4dd0e1", "#ff7b72", "#7ee787", "#d2a8ff", "#79a8ff", "#f0f0f0"}
@@ -26,15 +27,25 @@ func main() {
 		}
 		return nil
 	}))
-	link := location.Get("origin").String() + "/" + location.Get("hash").String()
+	link := location.Get("origin").String() + "/"
+	if !reloadedAlone() {
+		link += location.Get("hash").String()
+	}
 	err := play(context.Background(), link, keys, drawOnCanvas)
 	document.Set("onkeydown", nil)
 	status.Set("textContent", err.Error())
 }
 
+// reloadedAlone reports whether the room in the page's address ended with a
+// reload, for want of another player. The history entry's state remembers that.
+func reloadedAlone() bool {
+	navigation := js.Global().Get("performance").Call("getEntriesByType", "navigation").Index(0)
+	return history.Get("state").Truthy() && navigation.Get("type").String() == "reload"
+}
+
 func drawOnCanvas(g *game, link string) {
-	if location.Get("href").String() != link {
-		js.Global().Get("history").Call("replaceState", nil, "", link)
+	if alone := len(g.room.Members()) == 1; location.Get("href").String() != link || history.Get("state").Truthy() != alone {
+		history.Call("replaceState", alone, "", link)
 	}
 	canvas.Call("clearRect", 0, 0, width*cell, height*cell)
 	disc(g.board.Coin, 0.3, "#ffd33d", "")

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	_ "embed"
 	"errors"
@@ -43,6 +45,10 @@ func serve(ctx context.Context, address string) error {
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("building for the browser, which needs Go and this module's folder: %w", err)
 	}
+	wasm, err := os.ReadFile(filepath.Join(dir, "game.wasm"))
+	if err != nil {
+		return err
+	}
 	goroot, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
 	if err != nil {
 		return err
@@ -56,7 +62,7 @@ func serve(ctx context.Context, address string) error {
 	mux := http.NewServeMux()
 	mux.Handle("/", signaling)
 	mux.HandleFunc("/{$}", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(page) })
-	mux.Handle("/game.wasm", http.FileServer(http.Dir(dir)))
+	mux.Handle("/game.wasm", compressed(wasm))
 	mux.Handle("/wasm_exec.js", http.FileServer(http.Dir(filepath.Join(strings.TrimSpace(string(goroot)), "lib", "wasm"))))
 
 	fmt.Printf("http://%s/\n", listener.Addr())
@@ -66,4 +72,17 @@ func serve(ctx context.Context, address string) error {
 		return err
 	}
 	return nil
+}
+
+// compressed serves a WebAssembly binary as gzip, which every browser takes.
+func compressed(wasm []byte) http.HandlerFunc {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, _ = packer.Write(wasm) // Writing to memory cannot fail.
+	_ = packer.Close()
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/wasm")
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(packed.Bytes())
+	}
 }
