@@ -26,7 +26,10 @@ func startAdmin(ctx context.Context, p *process) (service, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w (choose another address with --admin-listen)", err)
 	}
-	p.line.Admin = "http://" + dialable(listener.Addr())
+	p.line.Admin = "http://" + listener.Addr().String()
+	if listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
+		p.server.Logger.Warn("the admin address is on every interface, and its metrics need no login: give --admin-listen a loopback or private address", "address", listener.Addr().String())
+	}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+healthPath, p.health(ctx))
 	mux.Handle("GET /metrics", p.metrics())

@@ -132,7 +132,9 @@ func TestTheOwnerOfAnOpenServer(t *testing.T) {
 
 	cli(t, env, exitDone, "room", "close", " '"+strings.ToUpper(strings.TrimPrefix(string(room.Scope), "room:"))+"'")
 	wantClosed(ctx, t, first, "room-closed")
-	cli(t, env, exitDone, "ban", "add", "::ffff:127.0.0.1\r")
+	if says := cli(t, env, exitDone, "ban", "add", "::ffff:127.0.0.1\r"); !strings.Contains(says, "no end") {
+		t.Errorf("ban add says %q", says)
+	}
 	wantClosed(ctx, t, second, "banned")
 	if list := cli(t, env, exitDone, "ban", "list"); !strings.Contains(list, "127.0.0.1/32") || !strings.Contains(list, string(room.Scope)) {
 		t.Errorf("bans:\n%s", list)
@@ -310,6 +312,8 @@ func TestOperatingMistakesAreNamed(t *testing.T) {
 		"--shard-check 127.0.0.1:8079":             "--shard-check",
 		"--shard-check http://me:hunter2@a.test":   "--shard-check",
 		"--state one --private other":              "--state",
+		"--state main.go":                          "want a directory",
+		"--private main.go/dir":                    "want a directory",
 		"--tls-cert absent":                        "--tls-cert and --tls-key need each other",
 		"--tls-cert absent --tls-key absent":       "--tls-cert and --tls-key: open absent",
 		"--acme-host a.test":                       "--state",
@@ -336,5 +340,23 @@ func TestTrustProxyTakesAddresses(t *testing.T) {
 	want := []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32"), netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("::1/128")}
 	if err != nil || s.server.TrustProxy || !slices.Equal(s.server.Proxies, want) {
 		t.Errorf("got %v, %v", s.server.Proxies, err)
+	}
+}
+
+func TestAnAdminAddressOnEveryInterfaceIsShownAndWarnedOf(t *testing.T) {
+	handler, err := server.New(server.Config{})
+	check(t, err)
+	defer handler.Close()
+	for address, exposed := range map[string]bool{":0": true, "127.0.0.1:0": false} {
+		var log bytes.Buffer
+		p := &process{handler: handler, settings: settings{adminListen: address, server: server.Config{Logger: slog.New(slog.NewTextHandler(&log, nil))}}}
+		ctx, cancel := context.WithCancel(t.Context())
+		service, err := startAdmin(ctx, p)
+		cancel()
+		check(t, err)
+		check(t, service(ctx))
+		if strings.Contains(p.line.Admin, "127.0.0.1") == exposed || strings.Contains(log.String(), "every interface") != exposed {
+			t.Errorf("%s is shown as %s, with the log %q", address, p.line.Admin, &log)
+		}
 	}
 }

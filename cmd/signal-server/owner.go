@@ -87,7 +87,7 @@ func (o owner) run(ctx context.Context, command string) (int, error) {
 	}
 	return exitFailed, printList(o.out, o.JSON, "BANNED\tUNTIL", bans, func(ban tokendir.Ban) string {
 		if ban.Expires.IsZero() {
-			return ban.Subject() + "\tremoved"
+			return ban.Subject() + "\tno end"
 		}
 		return ban.Subject() + "\t" + ban.Expires.Format(time.RFC3339)
 	})

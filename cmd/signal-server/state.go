@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
@@ -25,7 +27,11 @@ func (e *environment) stateDir(flag, private string) string {
 	if dir != "" && private != "" && filepath.Clean(dir) != filepath.Clean(private) {
 		e.reject("--private", private, fmt.Sprintf("the directory of --state or STATE_DIR, %q", dir))
 	}
-	return cmp.Or(dir, private)
+	dir = cmp.Or(dir, private)
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
+		e.reject("--state or --private", dir, "a directory, not a file")
+	}
+	return dir
 }
 
 // openState makes what the directory lacks, and the server private if it is to be.
