@@ -45,6 +45,7 @@ type core struct {
 	dialer            *dialer.Dialer
 	door              *credential.Door
 	rosters           map[session.Transport][]PeerID
+	serverChangedAt   time.Time // when the server was last lost or regained
 	relays            relays
 	network           *link.Network
 	sealer            *invite.Sealer

@@ -17,6 +17,10 @@ import (
 // maxContacts bounds the supposed hosts that a joiner keeps calling. The oldest makes way.
 const maxContacts = 32
 
+// reofferTimeout is how long after a change of this player's server a plain host
+// may close its link to replace it, and how long its new offer may then take.
+const reofferTimeout = 5 * time.Second
+
 // joining is the state of a player that seeks a host.
 type joining struct {
 	// host is the invite's. It is empty for an open room's id.
@@ -33,6 +37,8 @@ type joining struct {
 	undecided bool // the host has said that its game is thinking
 	welcome   greeting
 	deadline  time.Time // set when it is a room in use that joins anew
+	// awaitsPlain says that a plain host has closed its link, and may only have left.
+	awaitsPlain bool
 }
 
 // contact is someone who may be host, or have succeeded it.
@@ -122,6 +128,8 @@ func (k *core) tickJoining(a *alarm) {
 	j := k.joining
 	switch {
 	case j == nil || j.found:
+	case j.awaitsPlain && a.due(j.deadline):
+		k.leave(ErrHostLeft, closeTimeout)
 	case a.due(j.deadline):
 		k.joinFailed(nil)
 	case a.due(j.again.at):
@@ -162,6 +170,12 @@ func (k *core) onHostAnswer(s signal, answer link.Description) {
 	if k.accept(p, answer) {
 		k.addEarlyCandidates(p)
 	}
+}
+
+// mayOfferAgain reports whether a host may have ended its link only to replace it.
+// A plain host takes a member that registers again for one that has restarted.
+func (k *core) mayOfferAgain(host *peer, cause Cause) bool {
+	return cause == Closed && host.source != nil && host.link.Plain() && k.now.Sub(k.serverChangedAt) < reofferTimeout
 }
 
 // onHostOffer takes an open room's offer. A host that has lost this member

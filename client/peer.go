@@ -200,6 +200,9 @@ func (k *core) lose(p *peer, cause Cause, err error) {
 		k.dropMember(p, cause)
 		k.part(p, cause, err)
 		k.offerAgain(p, cause)
+	case p.id == k.state.Following && k.mayOfferAgain(p, cause):
+		k.part(p, cause, err)
+		k.joining = &joining{host: p.id, deadline: k.now.Add(reofferTimeout), awaitsPlain: true}
 	case p.id == k.state.Following:
 		k.part(p, cause, err)
 		k.skipHost(cause != Left)

@@ -2,6 +2,8 @@ package client_test
 
 import (
 	"bytes"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -81,8 +83,91 @@ func TestJoinAPlainHost(t *testing.T) {
 		exchangePlain(t, guest, stock)
 		stock.Close()
 		equal(t, "cause", guest.Await(client.PeerLeft).Cause, client.Closed)
-		wantError(t, guest.Await(client.RoomClosed).Err, client.ErrHostLeft)
+		within(t, time.Second, func() { wantError(t, guest.Await(client.RoomClosed).Err, client.ErrHostLeft) })
 	})
+}
+
+func TestPlainHostReplacesItsLinkAfterASignalingBlip(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		id := string(session.NewRoomID())
+		stock, err := stockpeer.Host(t.Context(), stockConfig(world, id))
+		must(t, err)
+		defer stock.Close()
+		guest := newPlayer(world)
+		guest.MustJoin(id)
+		exchangePlain(t, guest, stock)
+
+		guest.CutStreams(false)
+		equal(t, "cause when the offer comes first", guest.Await(client.PeerLeft).Cause, client.Replaced)
+		exchangePlain(t, guest, stock)
+
+		time.Sleep(time.Minute)
+		heal := world.Partition(guest.Machine, world.Servers[0].Machine)
+		guest.CutStreams(false)
+		must(t, stock.PeerConnection(guest.ID()).Close())
+		equal(t, "cause when the close comes first", guest.Await(client.PeerLeft).Cause, client.Closed)
+		heal()
+		exchangePlain(t, guest, stock)
+		equal(t, "closings", count(drain(guest.Room, time.Minute), client.RoomClosed), 0)
+
+		// A host that really leaves at such a moment is not awaited for long.
+		guest.CutStreams(false)
+		stock.Close()
+		within(t, 6*time.Second, func() { wantError(t, guest.Await(client.RoomClosed).Err, client.ErrHostLeft) })
+	})
+}
+
+// A browser hides its addresses behind names, so only its checks reveal them.
+func TestPlainPeerWithOnlyLocalNamesLinksAtOnce(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		host := newPlayer(world)
+		config := stockConfig(world, host.MustHost(client.RoomConfig{Open: true}).ID())
+		config.EditCandidate = func(candidate string) string {
+			fields := strings.Fields(candidate)
+			fields[4] = "0b6a3f0e-52f3-4a8b-9d1e-1c2d3e4f5a6b.local"
+			return strings.Join(fields, " ")
+		}
+		began := time.Now()
+		stock, err := stockpeer.Join(t.Context(), config)
+		must(t, err)
+		defer stock.Close()
+		equal(t, "round trips", time.Since(began).Round(rtt/2), 21*rtt/2)
+		exchangePlain(t, host, stock)
+	})
+}
+
+func TestOversizedMessageEndsOnlyItsPlainLink(t *testing.T) {
+	for name, size := range map[string]int{"by a byte": 256<<10 + 1, "nearly the receive buffer": 1_000_000} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+				players := world.Room(2, client.RoomConfig{Open: true})
+				host := players[0]
+				config := stockConfig(world, host.Room.ID())
+				config.EditRemoteSDP = func(sdp string) string {
+					return regexp.MustCompile(`max-message-size:\d+`).ReplaceAllString(sdp, "max-message-size:16777216")
+				}
+				stock, err := stockpeer.Join(t.Context(), config)
+				must(t, err)
+				defer stock.Close()
+				channel := stock.Channel(host.ID(), stockpeer.Reliable)
+				for range 8 {
+					must(t, channel.Send(make([]byte, size)))
+				}
+
+				events := drain(host.Room, time.Minute)
+				if taken := 8*size - int(channel.BufferedAmount()); taken > size+1<<20 {
+					t.Errorf("the host took in %d bytes", taken)
+				}
+				equal(t, "messages", count(events, client.Message), 0)
+				equal(t, "departures", count(events, client.PeerLeft), 1)
+				left := events[len(events)-1]
+				equal(t, "who left", left.Peer, stock.ID())
+				equal(t, "cause", left.Cause, client.Misbehaved)
+				equal(t, "the error names the limit", strings.Contains(left.Err.Error(), "262144"), true)
+				talk(t, host, players[1])
+			})
+		})
+	}
 }
 
 func TestPlainPeerIsPushedBack(t *testing.T) {

@@ -2,6 +2,7 @@ package client
 
 import (
 	"encoding/base64"
+	"errors"
 	"slices"
 	"strings"
 
@@ -105,12 +106,18 @@ func (k *core) onSignaling(event dialer.Event) {
 		if !k.state.Hosting() { // A joiner has passed over the rosters of its race.
 			k.rosters[event.Via] = event.Roster
 		}
+		if !k.serverChangedAt.IsZero() {
+			k.serverChangedAt = k.now
+		}
 		socket, _ := event.Via.(*session.WebSocket)
 		k.door.Carry(socket)
 		k.selectServer(event.Server, true)
 		k.onServerUp()
 	case dialer.ServerDown:
 		k.log.Debug("signaling server is lost", "server", event.Server.String(), "err", event.Err)
+		if !errors.Is(event.Err, ErrRoomNotFound) { // Otherwise it is the host that has left the server.
+			k.serverChangedAt = k.now
+		}
 		clear(k.rosters)
 		k.door.Carry(nil)
 	case dialer.Offline:

@@ -130,6 +130,9 @@ func (l *link) describe(kind wire.MessageType, description webrtc.SessionDescrip
 }
 
 func (l *link) setRemote(kind webrtc.SDPType, sdp string) error {
+	if edit := l.owner.config.EditRemoteSDP; edit != nil {
+		sdp = edit(sdp)
+	}
 	if err := l.conn.SetRemoteDescription(webrtc.SessionDescription{Type: kind, SDP: sdp}); err != nil {
 		return err
 	}
@@ -180,6 +183,9 @@ func (l *link) trickle(candidate *webrtc.ICECandidate) {
 		return
 	}
 	init := candidate.ToJSON()
+	if edit := l.owner.config.EditCandidate; edit != nil {
+		init.Candidate = edit(init.Candidate)
+	}
 	message := wire.Message{Type: wire.Candidate, Candidate: wire.ICECandidate{
 		Candidate:        init.Candidate,
 		SDPMid:           init.SDPMid,

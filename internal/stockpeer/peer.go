@@ -62,6 +62,10 @@ type Config struct {
 	// Mesh has each member offer to every later one, as the host does. All of a
 	// room's peers need the same setting.
 	Mesh bool
+	// EditCandidate, if set, rewrites each candidate that this peer sends.
+	EditCandidate func(string) string
+	// EditRemoteSDP, if set, rewrites each description that this peer receives.
+	EditRemoteSDP func(string) string
 }
 
 // Peer is one member of a room. It is safe for concurrent use.
