@@ -180,7 +180,9 @@ func (k *core) send(to PeerID, via session.Transport, code invite.Code, message 
 	} else {
 		err = k.dialer.Send(to, message)
 	}
-	if err != nil {
+	if errors.Is(err, errUnsure) {
+		return nil
+	} else if err != nil {
 		k.log.Debug("signal not sent", "peer", to, "err", err)
 	}
 	return err

@@ -3,8 +3,8 @@ package client
 import (
 	"cmp"
 	"errors"
+	"math/rand/v2"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -18,6 +18,9 @@ import (
 
 // maxTunnelSignals holds a few signals from every member.
 const maxTunnelSignals = 8 * MaxPlayers
+
+// errUnsure has a session try its other transports too.
+var errUnsure = errors.New("signal went through a member that may have no link to its target")
 
 // signalFrame carries a signed signal over a link.
 type signalFrame struct {
@@ -74,8 +77,10 @@ func (t *tunnel) hop(target PeerID, detour bool) (linkedPeer, bool) {
 			return v.byID[id], true
 		}
 	}
-	if i := slices.IndexFunc(v.linked, usable); i >= 0 && !v.roster.Rules.Star {
-		return v.linked[i], true
+	for _, i := range rand.Perm(len(v.linked)) { // Not always the same, since it may have no link to target.
+		if usable(v.linked[i]) && !v.roster.Rules.Star {
+			return v.linked[i], true
+		}
 	}
 	return linkedPeer{}, false
 }
@@ -111,6 +116,9 @@ func (t *tunnel) Send(signal session.Signal) error {
 		carried.To = signal.Target
 	}
 	hop.link.SendControl(encode(frame{Signal: &carried}))
+	if carried.To != "" && hop.peer != t.room.view.Load().roster.Host {
+		return errUnsure
+	}
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"filippo.io/edwards25519"
 	"github.com/mr-tron/base58"
@@ -79,7 +80,8 @@ func (id PeerID) point() (*edwards25519.Point, error) {
 type Key struct {
 	id PeerID
 	// A function, because fmt follows even a pointer when a verb does not fit.
-	private func() ed25519.PrivateKey
+	private   func() ed25519.PrivateKey
+	agreement func() (*ecdh.PrivateKey, error)
 }
 
 // Generate returns a fresh random key.
@@ -93,6 +95,10 @@ func Generate() *Key {
 func FromSeed(seed [ed25519.SeedSize]byte) *Key {
 	private := ed25519.NewKeyFromSeed(seed[:])
 	return &Key{
+		agreement: sync.OnceValues(func() (*ecdh.PrivateKey, error) {
+			scalar := sha512.Sum512(seed[:])
+			return ecdh.X25519().NewPrivateKey(scalar[:32])
+		}),
 		id:      PeerIDOf(ed25519.PublicKey(private[ed25519.SeedSize:])),
 		private: func() ed25519.PrivateKey { return private },
 	}
@@ -121,8 +127,7 @@ func (k *Key) SharedSecret(peer PeerID) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	scalar := sha512.Sum512(k.private().Seed())
-	private, err := ecdh.X25519().NewPrivateKey(scalar[:32])
+	private, err := k.agreement()
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,8 @@ type Flow struct {
 	selector      selector
 	byRoute       map[route]*path
 	movingTo      *path
-	direct        bool // pion has been shown no relay slot
+	selected      *path // by pion, since its last restart
+	direct        bool  // pion has been shown no relay slot
 	doubtedAt     time.Time
 	doubled       int
 	loss          lossMeter
@@ -88,7 +89,7 @@ func (f *Flow) SetLocal(local Credentials) {
 	delete(e.byUfrag, f.local.Ufrag)
 	e.byUfrag[local.Ufrag] = f
 	e.mu.Unlock()
-	f.local, f.remote, f.movingTo = local, Credentials{}, nil
+	f.local, f.remote, f.movingTo, f.selected = local, Credentials{}, nil, nil
 	if f.selector.current != nil {
 		f.tickBy(time.Now()) // A restart that is never answered is an interruption.
 	}
@@ -232,7 +233,7 @@ func (f *Flow) receiveCheck(from route, check *stun.Message) {
 	if f.deaf || !f.local.signed(check) {
 		return
 	}
-	if s := &f.selector; s.steering && s.current != nil && s.current.route == from {
+	if s := &f.selector; f.settledOn(f.byRoute[from]) {
 		// pion has nothing to learn from this one, and would spend far more on it.
 		f.endpoint.send(from, newSuccess(check, from.remote, f.local).Raw)
 		s.takeTurn(time.Now())
@@ -256,7 +257,8 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 	case f.deaf:
 		return
 	case message == nil:
-		if s.carried(p, now) {
+		// Until a restart is answered pion discards these, so they are no sign of life.
+		if f.remote != (Credentials{}) && s.carried(p, now) {
 			f.tickBy(now)
 		}
 		if ack := f.tails.received(packet, f.loss.observe(packet)); ack != nil && s.current != nil {
@@ -264,7 +266,7 @@ func (f *Flow) receive(p *path, packet []byte, message *stun.Message) {
 		}
 	case !f.remote.signed(message):
 		return
-	case message.Type == stun.BindingSuccess && s.steering && p == s.current:
+	case message.Type == stun.BindingSuccess && f.settledOn(p):
 		s.answered(p, message.TransactionID, now)
 		f.advance()
 		return
@@ -289,7 +291,7 @@ func (f *Flow) checked(on route) bool {
 	case p == nil || !s.steering:
 		return false
 	case s.current == nil || p == f.movingTo:
-		f.movingTo = nil
+		f.movingTo, f.selected = nil, p
 		s.use(p, now)
 		f.tickBy(now)
 		return true
@@ -301,8 +303,15 @@ func (f *Flow) checked(on route) bool {
 		f.probe(s.current, now)
 		f.tickBy(s.quietUntil(quietBeforeProbe))
 	}
+	if p == s.current {
+		f.selected = p
+	}
 	return p == s.current
 }
+
+// settledOn reports whether pion needs no more checks on p. Being current is not
+// enough: a packet written during a restart makes a path so.
+func (f *Flow) settledOn(p *path) bool { return p != nil && p == f.selected && p == f.selector.current }
 
 func (f *Flow) probe(p *path, now time.Time) {
 	if f.remote != (Credentials{}) {

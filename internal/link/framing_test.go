@@ -56,6 +56,7 @@ func FuzzDeframer(f *testing.F) {
 func unconnected() *Link {
 	l := &Link{config: Config{Notify: func() {}}, control: make(chan []byte, 1), hangup: make(chan struct{}), cause: Failed, peerLimit: MaxReliable}
 	close(l.hangup)
+	l.writer.stop()
 	for i, channel := range []Channel{{}, {}, {Unreliable: true}} {
 		l.lanes = append(l.lanes, &lane{index: i, channel: channel})
 	}

@@ -87,18 +87,19 @@ type Link struct {
 	paths  *paths
 	negotiation
 
-	lanes    []*lane // the control lane, then the table's
-	wake     chan struct{}
-	writing  sync.Mutex // keeps blocks in order between the queues and pion; taken before mu
-	control  chan []byte
-	sink     Sink // set before started is closed
-	started  chan struct{}
-	ending   chan struct{}
-	hangup   chan struct{} // closed when the peer closes, or the owner will not wait
-	hanging  sync.Once
-	starting sync.Once
-	readers  sync.WaitGroup
-	workers  sync.WaitGroup
+	lanes       []*lane    // the control lane, then the table's
+	writing     sync.Mutex // keeps blocks in order between the queues and pion; taken before mu
+	saidGoodbye bool       // guarded by writing
+	writer      writer
+	control     chan []byte
+	sink        Sink // set before started is closed
+	started     chan struct{}
+	ending      chan struct{}
+	hangup      chan struct{} // closed when the peer closes, or the owner will not wait
+	hanging     sync.Once
+	starting    sync.Once
+	readers     sync.WaitGroup
+	workers     sync.WaitGroup
 
 	mu        sync.Mutex
 	plain     bool
@@ -115,12 +116,12 @@ type Link struct {
 func (n *Network) newLink(config Config, offerer bool) (*Link, error) {
 	l := &Link{
 		config:  config,
-		wake:    make(chan struct{}, 1),
 		control: make(chan []byte, maxUnreadControl),
 		started: make(chan struct{}),
 		ending:  make(chan struct{}),
 		hangup:  make(chan struct{}),
 	}
+	l.writer.work = l.writeLanes
 	l.offerer, l.config.Hello.Steers = offerer, !InBrowser
 	for i, channel := range append([]Channel{{Label: "roomlink"}}, config.Channels...) {
 		l.lanes = append(l.lanes, &lane{index: i, channel: channel, credited: make(chan struct{}, 1)})
@@ -137,7 +138,6 @@ func (n *Network) newLink(config Config, offerer bool) (*Link, error) {
 		}
 		config.Notify()
 	})
-	l.workers.Go(l.writeLanes)
 	return l, nil
 }
 
@@ -246,7 +246,7 @@ func (l *Link) endLocked(cause Cause, err error) {
 		return
 	}
 	l.cause, l.err, l.drained = cause, err, cause == Left
-	close(l.ending)
+	defer close(l.ending) // Wait must find the worker below.
 	l.config.Notify()
 	l.workers.Go(func() {
 		if cause == Left {
@@ -256,6 +256,7 @@ func (l *Link) endLocked(cause Cause, err error) {
 			}
 		}
 		l.hanging.Do(func() { close(l.hangup) })
+		l.writer.stop()
 		l.paths.close(l.pc)
 		// The readers go on until pion has handed over all that it had received.
 		l.readers.Wait()
@@ -266,10 +267,12 @@ func (l *Link) endLocked(cause Cause, err error) {
 	})
 }
 
-// Wait returns when an ended link has released everything.
+// Wait returns when the link has ended, and released everything.
 func (l *Link) Wait() {
 	l.Start(nil)
+	<-l.ending
 	l.workers.Wait()
+	l.writer.running.Wait()
 }
 
 // Start begins to hand messages to sink, or to discard them if it is nil. Until

@@ -33,7 +33,7 @@ const (
 	// windowStep is what the congestion window gains in a round trip without loss.
 	// It still halves on each loss. More is quicker under random loss, and takes
 	// more of a shared link from other traffic.
-	windowStep = 8 << 10
+	windowStep = 16 << 10
 	// leastWindow is two packets, as in QUIC, and a few updates. With one packet in
 	// flight, each would wait 200 ms for its acknowledgement.
 	leastWindow = 3000

@@ -78,13 +78,6 @@ func (l *Link) queue(lane *lane, message []byte) error {
 	return nil
 }
 
-func (l *Link) wakeWriter() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
 // regain takes cost off what is outstanding on lane.
 func (l *Link) regain(lane *lane, cost int) {
 	if lane.outstanding -= cost; l.space != nil && !lane.channel.Unreliable {
@@ -108,26 +101,20 @@ func (l *Link) Leave() {
 	l.wakeWriter()
 }
 
+func (l *Link) wakeWriter() { l.writer.wake() }
+
 // writeLanes moves blocks to pion, one from each lane in turn, so that a large
 // message holds up no other channel.
 func (l *Link) writeLanes() {
-	saidGoodbye := false
-	for {
-		select {
-		case <-l.wake:
-		case <-l.hangup:
-			return
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	for busy := true; busy; {
+		busy = false
+		for _, lane := range l.lanes {
+			busy = l.writeBlock(lane) || busy
 		}
-		l.writing.Lock()
-		for busy := true; busy; {
-			busy = false
-			for _, lane := range l.lanes {
-				busy = l.writeBlock(lane) || busy
-			}
-		}
-		saidGoodbye = saidGoodbye || l.finishLeaving()
-		l.writing.Unlock()
 	}
+	l.saidGoodbye = l.saidGoodbye || l.finishLeaving()
 }
 
 // writeBlock hands pion lane's next block, and reports whether it did. The
