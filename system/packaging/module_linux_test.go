@@ -25,6 +25,7 @@ func publish(t *testing.T) shell {
 
 	return source.in(t.TempDir()).with(
 		"GOMODCACHE="+t.TempDir(), "GOPROXY=file://"+downloads, "GONOPROXY="+module, "GOSUMDB=off",
+		"CGO_ENABLED=0", // With -trimpath, it shares the release's compiled packages.
 		"GIT_ALLOW_PROTOCOL=file", "GIT_CONFIG_COUNT=1",
 		"GIT_CONFIG_KEY_0=url.file://"+repository+".insteadOf", "GIT_CONFIG_VALUE_0=https://"+module,
 	)
@@ -33,7 +34,7 @@ func publish(t *testing.T) shell {
 // go install also refuses a module whose go.mod has a replace line.
 func TestNewModuleRunsTheFirstProgram(t *testing.T) {
 	user, bin := publish(t), t.TempDir()
-	user.with("GOBIN="+bin).run("go", "install", module+"/cmd/...@"+version)
+	user.with("GOBIN="+bin).run("go", "install", "-trimpath", module+"/cmd/...@"+version)
 	machine, url := tryCommands(t, bin)
 
 	program, err := os.ReadFile("../../examples/hello/main.go")
@@ -41,7 +42,7 @@ func TestNewModuleRunsTheFirstProgram(t *testing.T) {
 	check(t, os.WriteFile(filepath.Join(user.dir, "main.go"), program, 0o600))
 	user.run("go", "mod", "init", "example.com/hello")
 	user.run("go", "get", module+"/client@"+version)
-	user.run("go", "build")
+	user.run("go", "build", "-trimpath")
 	if got := machine.Run(filepath.Join(user.dir, "hello"), url); strings.TrimSpace(got) != `Ann heard "hello"` {
 		t.Errorf("the program prints %q", got)
 	}
