@@ -121,7 +121,7 @@ func (n *Network) newLink(config Config, offerer bool) (*Link, error) {
 		ending:  make(chan struct{}),
 		hangup:  make(chan struct{}),
 	}
-	l.writer.work = l.writeLanes
+	l.writer.init(l.writeLanes)
 	l.offerer, l.config.Hello.Steers = offerer, !InBrowser
 	for i, channel := range append([]Channel{{Label: "roomlink"}}, config.Channels...) {
 		l.lanes = append(l.lanes, &lane{index: i, channel: channel, credited: make(chan struct{}, 1)})

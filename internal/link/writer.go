@@ -7,12 +7,21 @@ import (
 
 // writer runs work after each wake, on a goroutine that an idle link does without.
 type writer struct {
-	work    func()
+	loop    func() // kept, so that starting it allocates nothing
 	wanted  atomic.Bool
 	running sync.WaitGroup
 
 	mu              sync.Mutex
 	active, stopped bool
+}
+
+func (w *writer) init(work func()) {
+	w.loop = func() {
+		defer w.running.Done()
+		for w.goesOn() {
+			work()
+		}
+	}
 }
 
 func (w *writer) wake() {
@@ -23,11 +32,8 @@ func (w *writer) wake() {
 	defer w.mu.Unlock()
 	if !w.active && !w.stopped {
 		w.active = true
-		w.running.Go(func() {
-			for w.goesOn() {
-				w.work()
-			}
-		})
+		w.running.Add(1)
+		go w.loop()
 	}
 }
 
