@@ -54,6 +54,15 @@ func TestRevokedTokenClosesItsRooms(t *testing.T) {
 	})
 }
 
+func TestTokenRevokedBeforeTheFirstAcknowledgement(t *testing.T) {
+	inWorld(t, managedWorld, func(t *testing.T, world *roomtest.World) {
+		host, tokens := tokenHolder(world)
+		host.MustHost(client.RoomConfig{})
+		world.Servers[0].SetTokenState(tokens, server.TokenRevoked)
+		closesBetween(t, time.Now(), 0, time.Second, client.ErrTokenRefused, host)
+	})
+}
+
 func TestSuspendedTokenIsRetriedEverMoreRarely(t *testing.T) {
 	config, log := audited(managedWorld)
 	inWorld(t, config, func(t *testing.T, world *roomtest.World) {

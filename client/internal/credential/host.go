@@ -82,7 +82,7 @@ func (d *Door) LeaseEnds() time.Time {
 func (d *Door) Tick(now time.Time) (next time.Time, err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if own := d.lease.own; own != (holder{}) {
+	if own := d.lease.dependsOn(); own != (holder{}) {
 		if cause := d.keys.accounts[own.origin].standing(own.token); cause != nil {
 			d.lease.refused(cause)
 		}

@@ -30,6 +30,10 @@ type lease struct {
 	ends time.Time
 	err  error
 
+	// unanswered got the latest heartbeat, and has yet to say whether it is managed.
+	unanswered holder
+	answered   bool
+
 	// The latest heartbeat.
 	asked   holder
 	request wire.Nonce
@@ -56,11 +60,14 @@ func (l *lease) heartbeatDue() time.Time {
 
 func (l *lease) sent(to holder, request wire.Nonce, now time.Time) {
 	l.asked, l.request, l.askedAt = to, request, now
+	if !l.answered {
+		l.unanswered = to
+	}
 }
 
 // acknowledged counts from when the heartbeat was sent, so that a slow answer gains nothing.
 func (l *lease) acknowledged(from holder, ack wire.HeartbeatAck, now time.Time) {
-	if l.check(now) != nil || !ack.Managed || from != l.asked || ack.Request != l.request || l.own != (holder{}) && l.own != from {
+	if l.answered = true; l.check(now) != nil || !ack.Managed || from != l.asked || ack.Request != l.request || l.own != (holder{}) && l.own != from {
 		return
 	}
 	want := wire.ProveLease(from.token, l.request)
@@ -68,6 +75,15 @@ func (l *lease) acknowledged(from holder, ack wire.HeartbeatAck, now time.Time) 
 	if hmac.Equal(ack.Proof[:], want[:]) || l.ends.IsZero() {
 		l.own, l.ends = from, l.askedAt.Add(wire.LeaseTime)
 	}
+}
+
+// dependsOn returns the token whose refusal ends the room, if any. A server that
+// refuses before its first answer may be a managed one.
+func (l *lease) dependsOn() holder {
+	if !l.answered && l.ends.IsZero() {
+		return l.unanswered
+	}
+	return l.own
 }
 
 // refused ends the lease, because the server has refused its token.
