@@ -2,7 +2,6 @@ package client
 
 import (
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/roomlink/roomlink/internal/invite"
@@ -47,7 +46,6 @@ type Code struct {
 // A guest links to the host alone, sends only where it is permitted to, learns
 // no secret but its own code, and never becomes host.
 func (r *Room) MintCode(config CodeConfig) (Code, error) {
-	access := membership.Access{Code: invite.NewCode(), Guest: !config.Member, Spectator: config.Spectator, Ceilings: maps.Clone(config.Ceilings)}
 	switch err := config.Ceilings.Validate(); {
 	case err != nil:
 		return Code{}, invalidConfig("Ceilings: %v", err)
@@ -56,6 +54,7 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 	case config.Member && (config.Spectator || len(config.Ceilings) > 0):
 		return Code{}, invalidConfig("a full Member has no ceilings, and is no spectator")
 	}
+	access := membership.Access{Code: invite.NewCode(), Guest: !config.Member, Spectator: config.Spectator, Ceilings: config.Ceilings.table()}
 	err := r.asHost(func(k *core) error {
 		if k.open() {
 			return invalidConfig("anyone may enter an open room, so it has no codes")

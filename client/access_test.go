@@ -35,10 +35,10 @@ func refused(t *testing.T, player *roomtest.Player, invite string, want error) {
 
 func TestEveryCeilingPolicyAndAnswer(t *testing.T) {
 	words := map[string]client.Permissions{"unset": nil, "allow": mayPlay, "ask": {client.Play: client.Ask}, "deny": {client.Play: client.Deny}}
-	answers := map[string]func(context.Context, client.PeerID, client.Capability) bool{
-		"yes": func(context.Context, client.PeerID, client.Capability) bool { return true },
-		"no":  func(context.Context, client.PeerID, client.Capability) bool { return false },
-		"late": func(context.Context, client.PeerID, client.Capability) bool {
+	answers := map[string]func(context.Context, string, client.Member, client.Capability) bool{
+		"yes": func(context.Context, string, client.Member, client.Capability) bool { return true },
+		"no":  func(context.Context, string, client.Member, client.Capability) bool { return false },
+		"late": func(context.Context, string, client.Member, client.Capability) bool {
 			time.Sleep(31 * time.Second)
 			return true
 		},
@@ -74,7 +74,7 @@ func TestEveryCeilingPolicyAndAnswer(t *testing.T) {
 func TestCapabilitiesCoverTheirChannelsAndFollowThePolicy(t *testing.T) {
 	config := client.Config{
 		Channels: []client.ChannelConfig{{Label: "chat"}, {Label: "emotes", Capability: "chat"}},
-		Ask: func(_ context.Context, _ client.PeerID, capability client.Capability) bool {
+		Ask: func(_ context.Context, _ string, _ client.Member, capability client.Capability) bool {
 			return capability == "chat"
 		},
 	}
@@ -136,7 +136,7 @@ func TestGuestMaySendOnlyItsOwnControlFrames(t *testing.T) {
 
 func TestSpectatorReceivesAndTakesNoSeat(t *testing.T) {
 	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
-		host := playerWith(world, client.Config{Ask: func(context.Context, client.PeerID, client.Capability) bool { return true }})
+		host := playerWith(world, client.Config{Ask: func(context.Context, string, client.Member, client.Capability) bool { return true }})
 		invite := host.MustHost(client.RoomConfig{MaxPlayers: 2}).Invite()
 		code := mint(t, host, client.CodeConfig{Spectator: true})
 		first := guestOf(t, world, host, code)
@@ -249,7 +249,7 @@ func TestBadCodes(t *testing.T) {
 
 func TestUnansweredQuestionYieldsToALaterPolicy(t *testing.T) {
 	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
-		host := playerWith(world, client.Config{Ask: func(ctx context.Context, _ client.PeerID, _ client.Capability) bool {
+		host := playerWith(world, client.Config{Ask: func(ctx context.Context, _ string, _ client.Member, _ client.Capability) bool {
 			<-ctx.Done()
 			return false
 		}})
@@ -284,5 +284,30 @@ func TestFollowingAgainCostsNoRosters(t *testing.T) {
 			time.Sleep(20 * time.Millisecond)
 		}
 		within(t, 2*rtt, func() { talk(t, players[0], players[1]) })
+	})
+}
+
+func TestTheGameIsToldWhichRoomAndCodeAGuestCameBy(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		var room *client.Room
+		var trusted client.Code
+		isTrusted := func(roomID string, guest client.Member) bool {
+			return roomID == room.ID() && guest.Guest && guest.Code == trusted.ID
+		}
+		host := playerWith(world, client.Config{
+			Approve: func(_ context.Context, roomID string, joiner client.Member) bool { return isTrusted(roomID, joiner) },
+			Ask: func(_ context.Context, roomID string, guest client.Member, _ client.Capability) bool {
+				return isTrusted(roomID, guest)
+			},
+		})
+		room = host.MustHost(client.RoomConfig{})
+		trusted = mint(t, host, client.CodeConfig{})
+		_, err := newPlayer(world).Join(t.Context(), mint(t, host, client.CodeConfig{}).Invite)
+		wantError(t, err, client.ErrDeclined)
+
+		guest := guestOf(t, world, host, trusted)
+		must(t, guest.Room.Permit(t.Context(), guest.ID(), client.Play))
+		self, _ := guest.Room.Member(guest.ID())
+		equal(t, "the guest knows its code", isTrusted(guest.Room.ID(), self), true)
 	})
 }

@@ -69,7 +69,7 @@ func (k *core) reserve(s signal, instance uint64) *peer {
 
 // closedFor returns the channels that a joiner may not send on without asking.
 func (k *core) closedFor(joiner membership.Member) uint16 {
-	return k.channelsOf(func(c Capability) bool { return k.state.Roster.Permission(joiner, c) != Allow })
+	return k.channelsOf(func(c membership.Capability) bool { return k.state.Roster.Permission(joiner, c) != membership.Allow })
 }
 
 func (k *core) welcome(p *peer) greeting {
@@ -129,8 +129,8 @@ func (k *core) approve(p *peer, s signal, description link.Description, proceed 
 	}
 	p.held, p.deadline = &description, k.now.Add(approvalTimeout+time.Second)
 	p.excuseAt = k.now.Add(excuseAfter)
-	metadata := slices.Clone(member.Metadata)
-	k.consult(p, func(ctx context.Context) bool { return ask(ctx, s.from, metadata) }, func(approved bool) {
+	joiner := publicMember(*member)
+	k.consult(p, func(ctx context.Context) bool { return ask(ctx, k.room.ID(), joiner) }, func(approved bool) {
 		held := p.held
 		switch p.held = nil; {
 		case k.peers[p.id] != p:

@@ -13,7 +13,7 @@ import (
 
 func TestSlowApproval(t *testing.T) {
 	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
-		host := playerWith(world, client.Config{Approve: func(ctx context.Context, _ client.PeerID, _ []byte) bool {
+		host := playerWith(world, client.Config{Approve: func(ctx context.Context, _ string, _ client.Member) bool {
 			select {
 			case <-time.After(28 * time.Second):
 			case <-ctx.Done():

@@ -24,7 +24,7 @@ type Client struct {
 	servers      []session.Server
 	keyring      *credential.Keyring
 	channels     []link.Channel
-	capabilities []Capability // by channel
+	capabilities []membership.Capability // by channel
 	digest       []byte
 	certificates link.Certificates
 
@@ -49,9 +49,9 @@ func New(config Config) (*Client, error) {
 	if c.servers, err = parseServers(config.Servers); err != nil {
 		return nil, err
 	}
-	c.capabilities = []Capability{Play, Play}
+	c.capabilities = []membership.Capability{membership.Capability(Play), membership.Capability(Play)}
 	for _, channel := range config.Channels {
-		c.capabilities = append(c.capabilities, cmp.Or(channel.Capability, Capability(channel.Label)))
+		c.capabilities = append(c.capabilities, membership.Capability(cmp.Or(string(channel.Capability), string(channel.Label))))
 	}
 	if c.keyring, err = credential.NewKeyring(c.servers, config.Tokens, config.RenewToken); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidConfig, err)

@@ -23,13 +23,13 @@ import (
 
 // Limits.
 const (
-	// MaxPlayers bounds a room, its host included.
+	// MaxPlayers, 64, bounds a room, its host included.
 	MaxPlayers = wire.MaxPeers
-	// MaxReliableBytes and MaxUnreliableBytes bound one message. A plain peer
-	// takes what its description says, and at most 256 KiB.
+	// MaxReliableBytes, 16 MiB, and MaxUnreliableBytes, 64 KiB, bound one message.
+	// A plain peer takes what its description says, and at most 256 KiB.
 	MaxReliableBytes   = link.MaxReliable
 	MaxUnreliableBytes = link.MaxUnreliable
-	// MaxMetadataBytes bounds the metadata of a player or a room.
+	// MaxMetadataBytes, 1 KiB, bounds the metadata of a player or a room.
 	MaxMetadataBytes = membership.MaxMetadata
 
 	maxNameBytes = 64
@@ -94,10 +94,10 @@ type Config struct {
 	// Approve, if set, decides on each joiner of the rooms that this client
 	// hosts. It runs on its own goroutine, and must return soon after ctx ends.
 	// In an open room a plain joiner has no metadata.
-	Approve func(ctx context.Context, joiner PeerID, metadata []byte) bool
+	Approve func(ctx context.Context, roomID string, joiner Member) bool
 	// Ask, if set, is the host's live answer when a guest's permission is Ask. It
 	// runs as Approve does. Without it, or after 30 s, the answer is no.
-	Ask func(ctx context.Context, guest PeerID, capability Capability) bool
+	Ask func(ctx context.Context, roomID string, guest Member, capability Capability) bool
 	// Grace is how long an interrupted peer has to come back. Zero means 15 s.
 	// A leased room gives up on its host sooner if the lease would run out.
 	Grace time.Duration

@@ -95,6 +95,15 @@ func (e *PeersError) add(peer PeerID, err error) *PeersError {
 	return e
 }
 
+// addSend is add for the result of a send. For a peer that is going, the PeerLeft
+// tells of the gap.
+func (e *PeersError) addSend(peer PeerID, err error) *PeersError {
+	if err == nil || errors.Is(err, ErrNoPeer) {
+		return e
+	}
+	return e.add(peer, err)
+}
+
 func (e *PeersError) orNil() error {
 	if e == nil {
 		return nil

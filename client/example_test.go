@@ -156,7 +156,7 @@ func ExampleClient_Match() {
 func ExampleRoom_MintCode() {
 	host, visitor, stop := twoPlayers(client.Config{
 		Channels: []client.ChannelConfig{{Label: "chat"}},
-		Ask: func(_ context.Context, _ client.PeerID, capability client.Capability) bool {
+		Ask: func(_ context.Context, _ string, _ client.Member, capability client.Capability) bool {
 			return capability == "chat"
 		},
 	})

@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -44,7 +43,7 @@ type hosting struct {
 func (k *core) beginHosting(rules membership.Rules, config RoomConfig, codes []membership.Access) error {
 	self := membership.Member{ID: k.self, Instance: k.instance, Metadata: k.metadata, Browser: link.InBrowser}
 	k.state = membership.Found(self, rules, slices.Clone(config.Metadata), codes)
-	k.state.Roster.Policy = maps.Clone(config.Policy)
+	k.state.Roster.Policy = config.Policy.table()
 	k.publish()
 	if err := k.startDialer(k.self, nil); err != nil {
 		return err

@@ -68,7 +68,8 @@ func TestSeatsStayAndAreReused(t *testing.T) {
 
 func TestApproval(t *testing.T) {
 	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
-		host := playerWith(world, client.Config{Approve: func(ctx context.Context, _ client.PeerID, metadata []byte) bool {
+		host := playerWith(world, client.Config{Approve: func(ctx context.Context, _ string, joiner client.Member) bool {
+			metadata := joiner.Metadata
 			if string(metadata) == "undecided" {
 				<-ctx.Done()
 			}

@@ -276,3 +276,33 @@ func TestEventsAreInOrderWhenALinkEndsAsItOpens(t *testing.T) {
 		}
 	})
 }
+
+func TestBroadcastWaitHoldsUpOnlyThePeerThatIsBehind(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		players := world.Room(3, client.RoomConfig{})
+		sender, slow, quick := players[0], players[1], players[2]
+		backlog := 0
+		for sender.Room.Send(slow.ID(), client.Reliable, make([]byte, 1<<20)) == nil {
+			backlog++
+		}
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		err := sender.Room.BroadcastWait(ctx, client.Reliable, []byte("first"))
+		failure, _ := errors.AsType[*client.PeersError](err)
+		wantError(t, err, context.DeadlineExceeded)
+		equal(t, "peers that missed it", len(failure.Failed), 1)
+		wantError(t, failure.Failed[slow.ID()], context.DeadlineExceeded)
+		equal(t, "first message", string(quick.Await(client.Message).Data), "first")
+
+		sent := make(chan error)
+		go func() { sent <- sender.Room.BroadcastWait(t.Context(), client.Reliable, []byte("second")) }()
+		equal(t, "second message", string(quick.Await(client.Message).Data), "second")
+		for range backlog {
+			slow.Await(client.Message)
+		}
+		must(t, <-sent)
+		equal(t, "after the backlog", string(slow.Await(client.Message).Data), "second")
+		equal(t, "repeats", count(drain(quick.Room, time.Second), client.Message), 0)
+	})
+}

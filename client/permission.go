@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/roomlink/roomlink/internal/membership"
@@ -12,24 +11,48 @@ import (
 
 // Capability is something that a guest may want to do, as the game names it in
 // up to 64 bytes. Sending on a channel is one: see ChannelConfig.
-type Capability = membership.Capability
+type Capability string
 
 // Play is the capability of sending on Reliable and Unreliable.
 const Play Capability = "play"
 
 // Permission is Allow, Ask or Deny.
-type Permission = membership.Permission
+type Permission int8
 
 // The permissions. Each use of a capability takes the strictest of the code's
 // ceiling, the room's policy and, where that is Ask, the answer of Config.Ask.
 const (
-	Allow = membership.Allow
-	Ask   = membership.Ask
-	Deny  = membership.Deny
+	Allow = Permission(membership.Allow)
+	Ask   = Permission(membership.Ask)
+	Deny  = Permission(membership.Deny)
 )
 
+// String returns "allow", "ask" or "deny".
+func (p Permission) String() string {
+	switch p {
+	case Allow:
+		return "allow"
+	case Ask:
+		return "ask"
+	case Deny:
+		return "deny"
+	}
+	return fmt.Sprintf("Permission(%d)", p)
+}
+
 // Permissions holds up to 16 capabilities.
-type Permissions = membership.Permissions
+type Permissions map[Capability]Permission
+
+// Validate says what is wrong with p, if anything. Every call that takes p checks it.
+func (p Permissions) Validate() error { return p.table().Validate() }
+
+func (p Permissions) table() membership.Permissions {
+	table := make(membership.Permissions, len(p))
+	for capability, permission := range p {
+		table[membership.Capability(capability)] = membership.Permission(permission)
+	}
+	return table
+}
 
 const (
 	// maxQuestions bounds the undecided uses of one guest. More are denied.
@@ -43,7 +66,7 @@ type (
 	request struct {
 		_          struct{} `cbor:",toarray"`
 		ID         uint64
-		Capability Capability
+		Capability membership.Capability
 	}
 	verdict struct {
 		_       struct{} `cbor:",toarray"`
@@ -92,7 +115,8 @@ func permitted(allowed bool) error {
 // The decision also opens or closes the capability's channels for that guest.
 // It takes up to 30 s where the host's Config.Ask is consulted.
 func (r *Room) Permit(ctx context.Context, member PeerID, capability Capability) error {
-	if !capability.Valid() {
+	use := membership.Capability(capability)
+	if !use.Valid() {
 		return invalidConfig("a capability's name is UTF-8 of 1 to %d bytes", membership.MaxCapabilityBytes)
 	}
 	decided := make(chan error, 1)
@@ -111,10 +135,10 @@ func (r *Room) Permit(ctx context.Context, member PeerID, capability Capability)
 		case !known || p == nil || p.source == nil:
 			return ErrNoPeer
 		case member != k.self:
-			k.decide(p, capability, report)
+			k.decide(p, use, report)
 		default:
 			if id := p.questions.add(report); id != 0 {
-				k.sendFrame(p, frame{Request: &request{ID: id, Capability: capability}})
+				k.sendFrame(p, frame{Request: &request{ID: id, Capability: use}})
 			}
 		}
 		return nil
@@ -140,12 +164,12 @@ func (r *Room) SetPolicy(policy Permissions) error {
 	}
 	return r.asHost(func(k *core) error {
 		before := k.state.Roster
-		k.state.Roster.Policy = maps.Clone(policy)
+		k.state.Roster.Policy = policy.table()
 		k.rosterChanged()
 		for _, member := range before.Members {
 			for _, capability := range k.client.capabilities {
 				if now := k.state.Roster.Permission(member, capability); now != before.Permission(member, capability) {
-					k.grant(member.ID, capability, now == Allow)
+					k.grant(member.ID, capability, now == membership.Allow)
 				}
 			}
 		}
@@ -167,28 +191,29 @@ func (k *core) onRequest(p *peer, wish request) error {
 }
 
 // decide is the host's decision on one use. Report runs on the room's goroutine.
-func (k *core) decide(p *peer, capability Capability, report func(error)) {
+func (k *core) decide(p *peer, capability membership.Capability, report func(error)) {
 	id := p.questions.add(report)
 	conclude := func(answer bool) {
 		if p.questions.waiting[id] != nil {
 			now := k.state.Roster.Permission(p.member, capability) // The policy may have changed meanwhile.
-			allowed := now == Allow || now == Ask && answer
+			allowed := now == membership.Allow || now == membership.Ask && answer
 			k.grant(p.id, capability, allowed)
 			p.questions.settle(id, permitted(allowed))
 		}
 	}
 	permission, ask := k.state.Roster.Permission(p.member, capability), k.client.config.Ask
-	if id == 0 || permission != Ask || ask == nil {
+	if id == 0 || permission != membership.Ask || ask == nil {
 		conclude(false)
 		return
 	}
-	k.consult(p, func(ctx context.Context) bool { return ask(ctx, p.id, capability) }, conclude)
+	guest := publicMember(p.member)
+	k.consult(p, func(ctx context.Context) bool { return ask(ctx, k.room.ID(), guest, Capability(capability)) }, conclude)
 }
 
 // grant opens or closes a capability's channels for a guest.
-func (k *core) grant(guest PeerID, capability Capability, allowed bool) {
+func (k *core) grant(guest PeerID, capability membership.Capability, allowed bool) {
 	member, _ := k.state.Roster.Member(guest)
-	channels := k.channelsOf(func(c Capability) bool { return c == capability })
+	channels := k.channelsOf(func(c membership.Capability) bool { return c == capability })
 	closed := member.Closed | channels
 	if allowed {
 		closed &^= channels
@@ -201,7 +226,7 @@ func (k *core) grant(guest PeerID, capability Capability, allowed bool) {
 }
 
 // channelsOf returns, as bits, the channels whose capability matches.
-func (k *core) channelsOf(matches func(Capability) bool) (channels uint16) {
+func (k *core) channelsOf(matches func(membership.Capability) bool) (channels uint16) {
 	for i, capability := range k.client.capabilities {
 		if matches(capability) {
 			channels |= 1 << i

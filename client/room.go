@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/roomlink/roomlink/client/session"
@@ -39,7 +40,8 @@ func (r *Room) ID() string {
 // Self returns this player's peer id.
 func (r *Room) Self() PeerID { return r.self }
 
-// Send queues a copy of data for one peer. It never blocks.
+// Send queues a copy of data for one peer. It never blocks. It fails with ErrNoPeer
+// once the peer has gone, which may be before the game has read its PeerLeft.
 //
 // A reliable channel fails with ErrQueueFull while the peer's game is 4 MiB or
 // more behind on it; nothing was queued, and the channel stays usable. An
@@ -64,23 +66,51 @@ func (r *Room) SendWait(ctx context.Context, peer PeerID, channel Channel, data 
 
 // Broadcast is Send to every linked peer. If some cannot take the message, the
 // others still get it, and the error is a *PeersError.
+// With nobody linked it does nothing.
 func (r *Room) Broadcast(channel Channel, data []byte) error {
+	_, err := r.broadcast(channel, data)
+	return err
+}
+
+// BroadcastWait is SendWait to every linked peer. A peer that is behind delays the
+// return, but not this message to the others.
+func (r *Room) BroadcastWait(ctx context.Context, channel Channel, data []byte) error {
+	view, err := r.broadcast(channel, data)
+	first, ok := errors.AsType[*PeersError](err)
+	if !ok {
+		return err
+	}
+	index, _ := r.channelIndex(view, channel) // The first attempt has found it.
+	results := make([]error, len(view.linked))
+	var senders sync.WaitGroup
+	for i, peer := range view.linked {
+		if results[i] = first.Failed[peer.peer]; errors.Is(results[i], ErrQueueFull) {
+			senders.Go(func() { results[i] = peer.link.SendWait(ctx, index, data) })
+		}
+	}
+	senders.Wait()
+	var failed *PeersError
+	for i, peer := range view.linked {
+		failed = failed.addSend(peer.peer, results[i])
+	}
+	return failed.orNil()
+}
+
+// broadcast also returns the view whose peers it sent to.
+func (r *Room) broadcast(channel Channel, data []byte) (*view, error) {
 	view := r.view.Load()
 	index, err := r.channelIndex(view, channel)
 	if err != nil {
-		return err
+		return view, err
 	}
 	if err := r.channels[index].CheckSize(len(data), MaxReliableBytes); err != nil {
-		return err
+		return view, err
 	}
 	var failed *PeersError
 	for _, peer := range view.linked {
-		// For a peer that is going, the PeerLeft tells of the gap.
-		if err := peer.link.Send(index, data); err != nil && !errors.Is(err, ErrNoPeer) {
-			failed = failed.add(peer.peer, err)
-		}
+		failed = failed.addSend(peer.peer, peer.link.Send(index, data))
 	}
-	return failed.orNil()
+	return view, failed.orNil()
 }
 
 func (r *Room) channelIndex(view *view, channel Channel) (int, error) {

@@ -92,10 +92,13 @@ type Member struct {
 	Metadata []byte
 	// Guest says that it came with a restricted code, and links to the host alone.
 	Guest bool
+	// Code is the ID of the minted code that it came with. Any other value stands
+	// for the room's own invite, or a code that has ended.
+	Code CodeID
 }
 
 func publicMember(m membership.Member) Member {
-	return Member{ID: m.ID, Seat: m.Seat, Metadata: slices.Clone(m.Metadata), Guest: m.Guest}
+	return Member{ID: m.ID, Seat: m.Seat, Metadata: slices.Clone(m.Metadata), Guest: m.Guest, Code: CodeID(m.Code)}
 }
 
 // Peer is a member that this player has a link with, as it stands now.
@@ -162,6 +165,12 @@ func (r *Room) Members() (members []Member) {
 		members = append(members, publicMember(member))
 	}
 	return members
+}
+
+// Member returns one of Members, such as Self.
+func (r *Room) Member(id PeerID) (Member, bool) {
+	member, ok := r.view.Load().roster.Member(id)
+	return publicMember(member), ok
 }
 
 // Seat returns this player's seat.

@@ -100,7 +100,7 @@ func TestRefusedGuestAsksAgainLater(t *testing.T) {
 		var asked atomic.Int32
 		world := roomtest.New(t, roomtest.Config{RTT: 50 * time.Millisecond})
 		host := world.Player(roomtest.PlayerConfig{Client: client.Config{
-			Ask: func(context.Context, client.PeerID, client.Capability) bool { return asked.Add(1) > 1 },
+			Ask: func(context.Context, string, client.Member, client.Capability) bool { return asked.Add(1) > 1 },
 		}})
 		code, err := host.MustHost(client.RoomConfig{}).MintCode(client.CodeConfig{})
 		if err != nil {

@@ -50,11 +50,11 @@ func TestLateAnswerAdmitsNobodyElse(t *testing.T) {
 		d.Open(nil)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		defer cancel()
-		if d.Approve(ctx, identity.Generate().ID(), nil) || len(d.Prompts()) > 0 {
+		if d.Approve(ctx, "", client.Member{ID: identity.Generate().ID()}) || len(d.Prompts()) > 0 {
 			t.Fatalf("an unanswered joiner got in, or still waits: %q", shown)
 		}
 		second, admitted := identity.Generate().ID(), make(chan bool)
-		go func() { admitted <- d.Approve(t.Context(), second, nil) }()
+		go func() { admitted <- d.Approve(t.Context(), "", client.Member{ID: second}) }()
 		synctest.Wait()
 		d.Do("yes 1")
 		d.Do("yes")

@@ -29,16 +29,16 @@ type questionLine struct {
 }
 
 // Approve is for client.Config.
-func (d *Desk) Approve(ctx context.Context, joiner client.PeerID, _ []byte) bool {
-	return d.ask(ctx, questionLine{Peer: joiner}, "join")
+func (d *Desk) Approve(ctx context.Context, _ string, joiner client.Member) bool {
+	return d.ask(ctx, questionLine{Peer: joiner.ID}, "join")
 }
 
 // Ask is for client.Config.
-func (d *Desk) Ask(ctx context.Context, guest client.PeerID, capability client.Capability) bool {
+func (d *Desk) Ask(ctx context.Context, _ string, guest client.Member, capability client.Capability) bool {
 	if capability == client.Play {
-		return d.ask(ctx, questionLine{Peer: guest, Capability: "chat"}, "chat")
+		return d.ask(ctx, questionLine{Peer: guest.ID, Capability: "chat"}, "chat")
 	}
-	return d.ask(ctx, questionLine{Peer: guest, Capability: capability}, fmt.Sprintf("use %q", capability))
+	return d.ask(ctx, questionLine{Peer: guest.ID, Capability: capability}, fmt.Sprintf("use %q", capability))
 }
 
 func (d *Desk) ask(ctx context.Context, line questionLine, wish string) (yes bool) {
