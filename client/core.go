@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -16,7 +17,6 @@ import (
 	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/link"
 	"github.com/roomlink/roomlink/internal/membership"
-	"github.com/roomlink/roomlink/internal/netguard"
 )
 
 const (
@@ -38,7 +38,7 @@ type core struct {
 	self   PeerID
 	now    time.Time // of the current step
 
-	ticket            invite.Invite // as given; see currentTicket
+	invite            invite.Invite // as given; see currentInvite
 	servers           []session.Server
 	gossipAddrs       []string
 	callerHasDeadline bool
@@ -67,7 +67,7 @@ type core struct {
 	hostClock    time.Duration
 	pace         pace
 
-	describing
+	metadataQueue
 	hosting
 	succession
 	joining *joining
@@ -84,16 +84,16 @@ type core struct {
 	workers sync.WaitGroup
 }
 
-func newCore(c *Client, scope session.Scope, ticket invite.Invite, servers []session.Server) *core {
+func newCore(c *Client, scope session.Scope, target invite.Invite, servers []session.Server) *core {
 	room := &Room{
 		self: c.ID(), scope: scope, channels: c.channels, inbox: newInbox(c.channels), commands: make(chan func(*core)),
 		ready: make(chan struct{}), stopped: make(chan struct{}), done: make(chan struct{}),
 	}
-	room.dismissed, room.dismiss = context.WithCancel(c.life)
+	room.life, room.end = context.WithCancel(c.life)
 	room.view.Store(&view{})
 	k := &core{
 		client: c, room: room, log: c.config.Logger.With("scope", string(scope)), self: c.ID(),
-		ticket: ticket, servers: servers, rosters: map[session.Transport][]PeerID{},
+		invite: target, servers: servers, rosters: map[session.Transport][]PeerID{},
 		sealer: invite.NewSealer(c.config.Key, scope), tunnels: map[session.Scope]*tunnel{},
 		state: membership.State{Self: c.ID()}, instance: rand.Uint64(), metadata: c.config.Metadata,
 		peers: map[PeerID]*peer{}, pairs: map[PeerID]*pair{}, woken: make(chan struct{}, 1),
@@ -101,15 +101,15 @@ func newCore(c *Client, scope session.Scope, ticket invite.Invite, servers []ses
 	// These fail only for a size below 1.
 	k.early, _ = simplelru.NewLRU[PeerID, []session.ICECandidate](MaxPlayers, nil)
 	k.spent, _ = simplelru.NewLRU[uint64, struct{}](8*MaxPlayers, nil)
-	k.openDoor(scope)
 	k.dismissed, _ = simplelru.NewLRU[PeerID, dismissal](MaxPlayers, nil)
 	k.guestCodes, _ = simplelru.NewLRU[PeerID, uint32](4*MaxPlayers, nil)
 	k.signalBudget = rate.NewLimiter(frameRate/2, frameBurst/2)
+	k.openDoor(scope)
 	return k
 }
 
 // open reports whether this is an open room, whose signals are not sealed.
-func (k *core) open() bool { return k.ticket.Open() && k.match == nil }
+func (k *core) open() bool { return k.invite.Open() && k.match == nil }
 
 func (k *core) run(begin func(*core) error) {
 	if k.now = time.Now(); !k.callerHasDeadline {
@@ -124,7 +124,7 @@ func (k *core) run(begin func(*core) error) {
 	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	dismissed := k.room.dismissed.Done()
+	ended := k.room.life.Done()
 	for k.leaving == nil || len(k.peers) > 0 {
 		var signaling <-chan dialer.Event
 		if k.leaving == nil {
@@ -140,8 +140,8 @@ func (k *core) run(begin func(*core) error) {
 		case <-k.woken:
 			k.now = time.Now()
 			k.runPosted()
-		case <-dismissed:
-			k.now, dismissed = time.Now(), nil
+		case <-ended:
+			k.now, ended = time.Now(), nil
 			k.leave(nil, closeTimeout)
 		case k.now = <-timer.C:
 		}
@@ -154,7 +154,7 @@ func (k *core) run(begin func(*core) error) {
 func (k *core) openNetwork() (err error) {
 	config := k.client.config
 	k.network, err = link.OpenNetwork(link.NetworkConfig{
-		Guard: netguard.New(config.Network), Certificates: &k.client.certificates, Log: k.log,
+		Guard: k.client.guard, Certificates: &k.client.certificates, Log: k.log,
 		PortMin: config.ICE.PortMin, PortMax: config.ICE.PortMax, PublicAddr: config.ICE.PublicAddr,
 		Interfaces: config.ICE.Interfaces, RelayOnly: config.ICE.RelayOnly,
 	})
@@ -188,25 +188,6 @@ func (k *core) runPosted() {
 	}
 }
 
-// alarm collects deadlines during one tick.
-type alarm struct {
-	now, next time.Time
-}
-
-// due reports whether at has come, and otherwise asks for a tick then. The zero
-// time never comes.
-func (a *alarm) due(at time.Time) bool {
-	switch {
-	case at.IsZero():
-	case !at.After(a.now):
-		a.next = a.now // What is done now may set further deadlines.
-		return true
-	case at.Before(a.next):
-		a.next = at
-	}
-	return false
-}
-
 // tick does what is due, and returns when to tick next.
 func (k *core) tick() time.Time {
 	a := &alarm{now: k.now, next: k.now.Add(time.Hour)}
@@ -221,7 +202,10 @@ func (k *core) tick() time.Time {
 	for _, p := range k.peers {
 		k.tickPeer(p, a)
 	}
-	for _, step := range []func(*alarm){k.tickRelayOnly, k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes, k.tickLease, k.tickHosting, k.tickMetadata, k.tickPairs, k.tickMatch} {
+	for _, step := range []func(*alarm){
+		k.tickRelayOnly, k.tickJoining, k.tickSuccession, k.tickClaims, k.tickCodes,
+		k.tickLease, k.tickHosting, k.tickMetadata, k.tickPairs, k.tickMatch,
+	} {
 		if k.leaving == nil {
 			step(a)
 		}
@@ -247,13 +231,16 @@ func (k *core) notify(event Event) {
 	}
 }
 
-// backoff spaces the repeats of something: 1, 2, 2… seconds apart.
-type backoff struct {
-	at   time.Time // zero when off
-	wait time.Duration
-}
-
-func (b *backoff) advance(now time.Time) {
-	b.wait = min(max(2*b.wait, time.Second), 2*time.Second)
-	b.at = now.Add(b.wait)
+// poster returns a function that has work run on the room's goroutine, once
+// for any number of calls before it gets there.
+func (k *core) poster(work func()) func() {
+	var waiting atomic.Bool
+	return func() {
+		if !waiting.Swap(true) {
+			k.post(func() {
+				waiting.Store(false)
+				work()
+			})
+		}
+	}
 }

@@ -3,6 +3,8 @@ package client
 import (
 	"time"
 
+	"github.com/roomlink/roomlink/identity"
+
 	"github.com/roomlink/roomlink/internal/link"
 	"github.com/roomlink/roomlink/internal/membership"
 )
@@ -35,8 +37,8 @@ func (k *core) putOut(id PeerID, why membership.Refusal) {
 	switch {
 	case p == nil:
 		return
-	case p.source == nil:
-		k.refuse(signal{from: id, code: p.code}, p.instance, why)
+	case !p.linked():
+		k.refuse(origin{from: id, code: p.code}, p.instance, why)
 	case !p.link.Plain():
 		k.dismissed.Add(id, dismissal{p.instance, why})
 	}
@@ -46,7 +48,7 @@ func (k *core) putOut(id PeerID, why membership.Refusal) {
 // recheckJoiners turns away those on their way in whom a lock or a new code now bars.
 func (k *core) recheckJoiners() {
 	for _, p := range k.peers {
-		if p.joiner && p.source == nil {
+		if p.arriving() {
 			if why := k.state.Roster.Bars(p.id, p.code); why != "" {
 				k.putOut(p.id, why)
 			}
@@ -56,7 +58,7 @@ func (k *core) recheckJoiners() {
 
 // remind tells a dismissed player that still takes itself for a member. It
 // reports whether the sender is one.
-func (k *core) remind(s signal) bool {
+func (k *core) remind(s origin) bool {
 	was, ok := k.dismissed.Peek(s.from)
 	if ok {
 		k.refuse(s, was.instance, was.why)
@@ -66,7 +68,7 @@ func (k *core) remind(s signal) bool {
 
 // dismissPeer parts with p at once, but gives a last frame time to reach it.
 func (k *core) dismissPeer(p *peer, last frame, cause Cause) {
-	if going := p.link; p.source != nil {
+	if going := p.link; p.linked() {
 		going.SendControl(encode(last))
 		going.Leave()
 		p.link = nil
@@ -78,4 +80,30 @@ func (k *core) dismissPeer(p *peer, last frame, cause Cause) {
 		})
 	}
 	k.part(p, cause, nil)
+}
+
+// Remove makes the host put a player out, and refuse its key from now on. The
+// player need not be present. Keys are free, so the secrets that it may know are
+// replaced too: a guest's own code, or else the invite and every code. Others stay.
+func (r *Room) Remove(player PeerID) error {
+	return r.asHost(func(k *core) error {
+		if _, err := identity.ParsePeerID(string(player)); err != nil || player == k.self {
+			return ErrNoPeer
+		}
+		k.remove(player)
+		k.rosterChanged()
+		return nil
+	})
+}
+
+// Disconnect makes the host end a member's stay. It may join again.
+func (r *Room) Disconnect(member PeerID) error {
+	return r.asHost(func(k *core) error {
+		if member == k.self || !k.state.Roster.Has(member) {
+			return ErrNoPeer
+		}
+		k.putOut(member, membership.Dismissed)
+		k.rosterChanged()
+		return nil
+	})
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/roomlink/roomlink/client/internal/credential"
+
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/invite"
@@ -150,3 +152,13 @@ func refusalError(reason membership.Refusal, ours, theirs string) error {
 	}
 	return fmt.Errorf("%w (%.64q)", ErrDeclined, reason)
 }
+
+// Why a private server refused, or a room on one closed. Test for them with errors.Is.
+var (
+	ErrTokenRequired    = session.ErrTokenRequired
+	ErrTokenRefused     = session.ErrTokenRefused
+	ErrTokenSuspended   = session.ErrTokenSuspended
+	ErrOriginRefused    = session.ErrOriginRefused
+	ErrStoreUnavailable = session.ErrStoreUnavailable
+	ErrLeaseEnded       = credential.ErrLeaseEnded
+)

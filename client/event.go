@@ -1,6 +1,8 @@
 package client
 
 import (
+	"context"
+	"iter"
 	"time"
 
 	"github.com/roomlink/roomlink/internal/link"
@@ -85,4 +87,50 @@ type Event struct {
 	Cause Cause
 	Err   error
 	Match *MatchConfig
+}
+
+// Poll yields the events that are waiting now, and never blocks. Those that
+// arrive during the loop wait for the next call, so a flood cannot stall a
+// frame. Breaking out early loses nothing.
+func (r *Room) Poll() iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for range r.inbox.len() {
+			if event, ok, _ := r.inbox.take(); !ok || !yield(event) {
+				return
+			}
+		}
+	}
+}
+
+// Next waits for the next event. After the RoomClosed event it returns that
+// event's error. If ctx ends first, the room is unaffected.
+func (r *Room) Next(ctx context.Context) (Event, error) {
+	for woken := false; ; woken = true {
+		if err := ctx.Err(); err != nil && !woken {
+			return Event{}, err
+		}
+		if event, ok, err := r.inbox.take(); ok || err != nil {
+			if woken && (err != nil || event.Kind == RoomClosed || r.inbox.len() > 0) {
+				r.inbox.signal() // Pass the turn to any other reader.
+			}
+			return event, err
+		}
+		select {
+		case <-r.inbox.ready:
+		case <-ctx.Done():
+			return Event{}, ctx.Err()
+		}
+	}
+}
+
+// Events yields each event as Next would, up to RoomClosed or until ctx ends.
+// Breaking out early loses nothing.
+func (r *Room) Events(ctx context.Context) iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		for {
+			if event, err := r.Next(ctx); err != nil || !yield(event) {
+				return
+			}
+		}
+	}
 }

@@ -28,10 +28,10 @@ type frame struct {
 	// Rendezvous says that the host is on a server again.
 	Rendezvous bool `cbor:"3,keyasint,omitempty"`
 	// Move says that the room goes on under this other host.
-	Move        *move        `cbor:"4,keyasint,omitempty"`
-	Proposal    *proposal    `cbor:"5,keyasint,omitempty"`
-	Description *description `cbor:"12,keyasint,omitempty"`
-	Verdict     *verdict     `cbor:"11,keyasint,omitempty"`
+	Move       *move          `cbor:"4,keyasint,omitempty"`
+	Proposal   *proposal      `cbor:"5,keyasint,omitempty"`
+	MetadataOf *metadataFrame `cbor:"12,keyasint,omitempty"`
+	Verdict    *verdict       `cbor:"11,keyasint,omitempty"`
 	// LeaseEnded closes the room for everyone.
 	LeaseEnded bool `cbor:"20,keyasint,omitempty"`
 
@@ -55,18 +55,6 @@ func (f frame) fitsAGuest() bool {
 	return f == frame{Follow: f.Follow, Request: f.Request}
 }
 
-type rosterFrame struct {
-	_      struct{} `cbor:",toarray"`
-	Roster cbor.RawMessage
-	// Clock is the room's time in Unix milliseconds, which dates signals over links.
-	Clock int64
-	// Chain lets the receiver prove to joiners that it has succeeded the host.
-	Chain membership.Chain
-	// Lease is how many milliseconds a successor may go on without a token of its
-	// own. Zero means that no managed server limits the room.
-	Lease int64
-}
-
 func frameCost(encoded []byte) int { return 1 + len(encoded)>>10 }
 
 func (k *core) sendFrame(p *peer, f frame) { p.link.SendControl(encode(f)) }
@@ -74,7 +62,7 @@ func (k *core) sendFrame(p *peer, f frame) { p.link.SendControl(encode(f)) }
 func (k *core) broadcastFrame(f frame) {
 	encoded := encode(f)
 	for _, p := range k.peers {
-		if p.source != nil {
+		if p.linked() {
 			p.link.SendControl(encoded)
 		}
 	}
@@ -84,7 +72,7 @@ func (k *core) onFrame(p *peer, encoded []byte) {
 	var f frame
 	err := cbor.Unmarshal(encoded, &f)
 	switch {
-	case k.leaving != nil || p.source == nil:
+	case k.leaving != nil || !p.linked():
 		return
 	case err != nil:
 		err = fmt.Errorf("malformed control frame: %w", err)
@@ -128,12 +116,18 @@ func (k *core) applyFrame(p *peer, f frame) error {
 		k.leave(ErrLeaseEnded, closeTimeout)
 	case f.Rendezvous:
 		k.dialer.Wake()
-	case f.Description != nil:
-		return k.onMetadata(f.Description.ID, f.Description.Metadata)
+	case f.MetadataOf != nil:
+		return k.onMetadata(f.MetadataOf.ID, f.MetadataOf.Metadata)
 	case f.Move != nil && f.Move.Host != k.self:
 		k.moveTo(*f.Move)
 	case f.Proposal != nil:
 		return k.onProposal(*f.Proposal)
 	}
 	return nil
+}
+
+// encode is for this package's own structs, all of whose fields have an encoding.
+func encode[T note | frame | greeting | membership.Roster](value T) []byte {
+	encoded, _ := cbor.Marshal(value)
+	return encoded
 }

@@ -9,12 +9,9 @@ import (
 	"github.com/roomlink/roomlink/client/turn"
 	"github.com/roomlink/roomlink/internal/link"
 	"github.com/roomlink/roomlink/internal/membership"
-	"github.com/roomlink/roomlink/internal/netguard"
 )
 
 const (
-	// rosterInterval batches a burst of changes. A lone one goes out at once.
-	rosterInterval = 20 * time.Millisecond
 	// serverPatience is how long Host waits for a server when gossip would do.
 	serverPatience = time.Second
 	// rivalPatience is how long others may stay ahead of a new open room's host.
@@ -103,63 +100,31 @@ func (k *core) tickHosting(a *alarm) {
 	}
 }
 
-// rosterChanged has the members, and gossip, told soon.
-func (k *core) rosterChanged() {
-	k.rosterVersion++
-	if k.rosterDue = k.rosterSentAt.Add(rosterInterval); k.rosterDue.Before(k.now) {
-		k.rosterDue = k.now
-	}
-}
-
-// sendRosters brings every member up to date. One whose control channel is
-// congested gets the latest roster later, rather than each in turn.
-func (k *core) sendRosters() {
-	k.rosterDue, k.rosterSentAt = time.Time{}, k.now
-	k.publish()
-	k.listCodes()
-	update := rosterFrame{Lease: k.leaseLeft(), Roster: encode(k.state.Roster), Clock: k.roomClock().UnixMilli()}
-	for _, p := range k.peers {
-		switch {
-		case p.source == nil || p.link.Plain() || p.rosterSent == k.rosterVersion:
-		case p.link.Congested():
-			k.rosterDue = k.now.Add(10 * rosterInterval)
-		case p.member.Guest:
-			p.rosterSent = k.rosterVersion
-			k.sendFrame(p, frame{Roster: &rosterFrame{Roster: encode(k.state.Roster.ForGuest(p.member)), Clock: update.Clock, Lease: update.Lease}})
-		default:
-			if p.chain == nil {
-				p.chain = k.chain.Extend(k.client.config.Key, k.ticket.Room, p.id)
-			}
-			update.Chain, p.rosterSent = p.chain, k.rosterVersion
-			k.sendFrame(p, frame{Roster: &update})
-		}
-	}
-	k.announce()
-}
-
-func (k *core) announce() {
-	roster := k.state.Roster
-	announcement := dialer.Announcement{
-		GameVersion: k.client.config.GameVersion, Players: len(roster.Members), MaxPlayers: roster.Rules.Seats, State: dialer.Waiting,
-		Track: roster.Rules.Track, Public: roster.Rules.Listed, QuickMatch: roster.Rules.Listed, InviteOnly: !k.open(),
-	}
-	if roster.Locked {
-		announcement.State = dialer.Racing
-	}
-	if !roster.Rules.Listed {
-		// Nobody chooses such a room by its numbers, so they are not given away,
-		// and joins spend nothing of the gossip budget on them.
-		announcement.Players, announcement.State = 1, dialer.Waiting
-	}
-	if announcement != k.announced {
-		k.announced = announcement
-		if err := k.dialer.Announce(announcement); err != nil {
-			k.log.Warn("room is not announced over gossip", "err", err)
-		}
-	}
-}
-
 // roomClock is the first host's wall clock, which its successors keep.
 func (k *core) roomClock() time.Time { return k.wallClock().Add(k.hostClock) }
 
-func (k *core) wallClock() time.Time { return netguard.New(k.client.config.Network).Stack().Now() }
+func (k *core) wallClock() time.Time { return k.client.guard.Stack().Now() }
+
+// asHost runs a change of the roster, if this player hosts.
+func (r *Room) asHost(change func(*core) error) error {
+	return r.do(func(k *core) error {
+		switch {
+		case k.leaving != nil:
+			return closedError{k.leaving.cause}
+		case !k.state.Hosting():
+			return ErrNotHost
+		}
+		defer k.recheckJoiners()
+		return change(k)
+	})
+}
+
+// SetLocked makes the host refuse newcomers, or take them again. Members who
+// lost their connection may still come back.
+func (r *Room) SetLocked(locked bool) error {
+	return r.asHost(func(k *core) error {
+		k.state.Roster.Locked = locked
+		k.rosterChanged()
+		return nil
+	})
+}

@@ -17,10 +17,6 @@ import (
 // maxContacts bounds the supposed hosts that a joiner keeps calling. The oldest makes way.
 const maxContacts = 32
 
-// reofferTimeout is how long after a change of this player's server a plain host
-// may close its link to replace it, and how long its new offer may then take.
-const reofferTimeout = 5 * time.Second
-
 // joining is the state of a player that seeks a host.
 type joining struct {
 	// host is the invite's. It is empty for an open room's id.
@@ -48,10 +44,10 @@ type contact struct {
 }
 
 func (k *core) beginJoining() error {
-	if err := k.seek(k.ticket.Host, k.ticket.Code); err != nil {
+	if err := k.seek(k.invite.Host, k.invite.Code); err != nil {
 		return err
 	}
-	return k.startDialer(k.ticket.Host, k.joining.opening.Load)
+	return k.startDialer(k.invite.Host, k.joining.opening.Load)
 }
 
 // seek starts joining. In an invite-only room the joiner offers, before it knows
@@ -152,13 +148,13 @@ func (k *core) mayHost(from PeerID, chain membership.Chain) bool {
 		return from == k.state.Following
 	default:
 		return from == j.host || slices.ContainsFunc(j.contacts, func(c contact) bool {
-			return c.from == from && chain.Proves(k.ticket.Room, c.host, from)
+			return c.from == from && chain.Proves(k.invite.Room, c.host, from)
 		})
 	}
 }
 
 // onHostAnswer takes the answer to an invite-only room's offer.
-func (k *core) onHostAnswer(s signal, answer link.Description) {
+func (k *core) onHostAnswer(s origin, answer link.Description) {
 	j, welcome := k.joining, greetingIn(answer)
 	if j == nil || j.offer == nil || answer.Hello == nil || answer.Link != j.offer.link.ID() || !k.mayHost(s.from, welcome.Chain) {
 		return
@@ -172,32 +168,7 @@ func (k *core) onHostAnswer(s signal, answer link.Description) {
 	}
 }
 
-// mayOfferAgain reports whether a host may have ended its link only to replace it.
-// A plain host takes a member that registers again for one that has restarted.
-func (k *core) mayOfferAgain(host *peer, cause Cause) bool {
-	return cause == Closed && host.source != nil && host.link.Plain() && k.now.Sub(k.serverChangedAt) < reofferTimeout
-}
-
-// onHostOffer takes an open room's offer. A host that has lost this member
-// offers again, and the new link replaces the old.
-func (k *core) onHostOffer(s signal, offer link.Description) {
-	if k.joining == nil && s.from == k.state.Following {
-		k.keepRetreat()
-		k.joining = &joining{host: s.from}
-	}
-	if !k.mayHost(s.from, greetingIn(offer).Chain) {
-		return
-	}
-	if refusal := k.mismatch(offer); refusal != "" {
-		k.leave(refusalError(refusal, k.client.config.GameVersion, offer.Hello.Game), 0)
-		return
-	}
-	p := k.addPeer(k.newPeer(s.from, invite.Code{}))
-	k.foundHost(p, s, offer)
-	k.begin(p, s.via, greeting{}, &offer)
-}
-
-func (k *core) foundHost(p *peer, s signal, description link.Description) {
+func (k *core) foundHost(p *peer, s origin, description link.Description) {
 	j := k.joining
 	j.found, j.welcome, k.state.Following = true, greetingIn(description), p.id
 	if description.Hello == nil {
@@ -210,7 +181,7 @@ func (k *core) foundHost(p *peer, s signal, description link.Description) {
 	k.publish()
 }
 
-func (k *core) onRefusal(s signal, refusal refusalNote) {
+func (k *core) onRefusal(s origin, refusal refusalNote) {
 	var heeded bool
 	switch {
 	case k.match != nil:

@@ -28,7 +28,7 @@ func (k *core) leave(cause error, patience time.Duration) {
 		}
 		return
 	}
-	if len(k.described) > 0 {
+	if len(k.changedMetadata) > 0 {
 		k.sendMetadata()
 	}
 	if k.state.Hosting() && !k.rosterDue.IsZero() {
@@ -41,7 +41,7 @@ func (k *core) leave(cause error, patience time.Duration) {
 	k.publish()
 	k.stopJoining()
 	for _, p := range k.peers {
-		if p.source == nil {
+		if !p.linked() {
 			k.forget(p)
 		} else {
 			p.link.Leave()
@@ -105,7 +105,7 @@ func (k *core) release() {
 	}
 	k.room.inbox.notify(Event{Kind: RoomClosed, Err: closedError{k.leaving.cause}})
 	close(k.room.stopped)
-	k.room.dismiss()
+	k.room.end()
 	for _, tunnel := range k.tunnels {
 		_ = tunnel.Close()
 	}

@@ -64,7 +64,7 @@ func (c *clockSync) sample(theirs, ours, now time.Time) bool {
 
 func (k *core) onMatchLink(p *peer) {
 	p.member.Metadata = greetingIn(p.link.Remote()).Metadata
-	k.state.Describe(p.id, p.member.Metadata)
+	k.state.SetMetadata(p.id, p.member.Metadata)
 	k.askClock(p)
 }
 

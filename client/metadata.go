@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -12,26 +13,26 @@ const metadataInterval = 100 * time.Millisecond
 
 var errLargeMetadata = errors.New("metadata is over the limit")
 
-// describing is the state of passing metadata on.
-type describing struct {
-	// described holds whose change is waiting. The empty id is the room's.
-	described   map[PeerID]bool
-	describedAt time.Time
+// metadataQueue is the state of passing metadata on.
+type metadataQueue struct {
+	// changedMetadata holds whose change is waiting. The empty id is the room's.
+	changedMetadata map[PeerID]bool
+	metadataSentAt  time.Time
 }
 
-// description is the host's word on one member's metadata, or the room's. It
+// metadataFrame is the host's word on one member's metadata, or the room's. It
 // spares each change a whole roster.
-type description struct {
+type metadataFrame struct {
 	_        struct{} `cbor:",toarray"`
 	ID       PeerID
 	Metadata []byte
 }
 
 func (k *core) metadataChanged(id PeerID) {
-	if k.described == nil {
-		k.described = map[PeerID]bool{}
+	if k.changedMetadata == nil {
+		k.changedMetadata = map[PeerID]bool{}
 	}
-	k.described[id] = true
+	k.changedMetadata[id] = true
 }
 
 // setMetadata changes the roster's metadata of a member or the room, and
@@ -43,7 +44,7 @@ func (k *core) setMetadata(id PeerID, metadata []byte) bool {
 	if id == "" {
 		k.state.Roster.Metadata = metadata
 	}
-	k.state.Describe(id, metadata)
+	k.state.SetMetadata(id, metadata)
 	if p := k.peers[id]; p != nil {
 		p.member.Metadata = metadata
 	}
@@ -73,17 +74,17 @@ func (k *core) onMetadata(id PeerID, metadata []byte) error {
 }
 
 func (k *core) tickMetadata(a *alarm) {
-	if len(k.described) > 0 && a.due(k.describedAt.Add(metadataInterval)) {
+	if len(k.changedMetadata) > 0 && a.due(k.metadataSentAt.Add(metadataInterval)) {
 		k.sendMetadata()
 	}
 }
 
 // sendMetadata passes the waiting changes to the members, or this player's to its host.
 func (k *core) sendMetadata() {
-	changed := k.described
-	k.described, k.describedAt = nil, k.now
+	changed := k.changedMetadata
+	k.changedMetadata, k.metadataSentAt = nil, k.now
 	if !k.state.Hosting() {
-		if host := k.peers[k.state.Following]; changed[k.self] && host != nil && host.source != nil {
+		if host := k.peers[k.state.Following]; changed[k.self] && host.linked() {
 			k.sendFrame(host, frame{Metadata: new(append([]byte{}, k.metadata...))})
 		}
 		return
@@ -92,10 +93,10 @@ func (k *core) sendMetadata() {
 		if id != "" && !k.state.Roster.Has(id) {
 			continue
 		}
-		encoded := encode(frame{Description: &description{ID: id, Metadata: k.metadataOf(id)}})
+		encoded := encode(frame{MetadataOf: &metadataFrame{ID: id, Metadata: k.metadataOf(id)}})
 		for _, p := range k.peers {
 			switch {
-			case p.source == nil:
+			case !p.linked():
 			case p.link.Congested():
 				p.rosterSent, k.rosterDue = 0, k.now // It gets a whole roster once it can take one.
 			default:
@@ -103,4 +104,38 @@ func (k *core) sendMetadata() {
 			}
 		}
 	}
+}
+
+// Metadata returns the room's metadata.
+func (r *Room) Metadata() []byte { return slices.Clone(r.view.Load().roster.Metadata) }
+
+// SetRoomMetadata lets the host change the room's metadata.
+func (r *Room) SetRoomMetadata(metadata []byte) error {
+	if err := checkMetadata(metadata); err != nil {
+		return err
+	}
+	return r.asHost(func(k *core) error {
+		k.setMetadata("", slices.Clone(metadata))
+		return nil
+	})
+}
+
+// SetMetadata changes this player's metadata in this room. Members learn of it
+// through the host, and see the latest value if it changes quickly.
+func (r *Room) SetMetadata(metadata []byte) error {
+	if err := checkMetadata(metadata); err != nil {
+		return err
+	}
+	return r.do(func(k *core) error {
+		if k.match != nil {
+			return invalidConfig("a match has no host to pass metadata on")
+		}
+		if r.view.Load().guest {
+			return fmt.Errorf("%w: its metadata reaches every member, and stays as it was on joining", ErrNotPermitted)
+		}
+		k.metadata = slices.Clone(metadata)
+		k.setMetadata(k.self, k.metadata)
+		k.metadataChanged(k.self)
+		return nil
+	})
 }

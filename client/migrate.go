@@ -56,7 +56,7 @@ func (k *core) skipHost(vanished bool) {
 		k.skipHost(false)
 	} else if pair != nil && pair.since.IsZero() && !k.state.Roster.Rules.Star {
 		k.followBy = k.now.Add(noticeSpread) // It is out of reach already.
-	} else if p := k.peers[next]; p != nil && p.source != nil {
+	} else if p := k.peers[next]; p.linked() {
 		k.follow(p)
 	}
 }
@@ -74,7 +74,7 @@ func (k *core) takeOver() {
 	for _, member := range k.state.Roster.Members {
 		p, pair := k.peers[member.ID], k.pairs[member.ID]
 		switch {
-		case member.ID == k.self || k.followers[member.ID] && p != nil && p.source != nil:
+		case member.ID == k.self || k.followers[member.ID] && p.linked():
 		case pair != nil && pair.over:
 			k.state.Drop(member.ID, false)
 		default:
@@ -85,7 +85,7 @@ func (k *core) takeOver() {
 		p.chain, p.rosterSent = nil, 0
 	}
 	k.followers, k.mappingDue = nil, k.now
-	k.state.Describe(k.self, k.metadata)
+	k.state.SetMetadata(k.self, k.metadata)
 	k.rosterChanged()
 	k.notify(Event{Kind: HostChanged, Peer: k.self})
 }
@@ -118,7 +118,7 @@ func (k *core) tickSuccession(a *alarm) {
 	}
 	for id, since := range k.unconfirmed {
 		deadline := since.Add(k.client.config.Grace + noticeSpread)
-		if p := k.peers[id]; p != nil && p.source != nil {
+		if p := k.peers[id]; p.linked() {
 			deadline = deadline.Add(leaveTimeout) // The old host may still be delivering to it.
 		}
 		if !k.state.Roster.Has(id) {

@@ -1,15 +1,11 @@
 package client
 
 import (
-	"bytes"
 	"errors"
 	"time"
 
-	"github.com/fxamacker/cbor/v2"
-
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/link"
-	"github.com/roomlink/roomlink/internal/membership"
 )
 
 const (
@@ -18,49 +14,6 @@ const (
 	repeatAfter        = 500 * time.Millisecond
 	maxEarlyCandidates = 32
 )
-
-// greeting is the room's part of a hello. It lets a joiner know its seat and
-// its host without another round trip.
-type greeting struct {
-	// Metadata is the sender's.
-	Metadata []byte `cbor:"1,keyasint,omitempty"`
-	// Admits marks a host's description to a joiner, which has the rest.
-	Admits       bool             `cbor:"2,keyasint,omitempty"`
-	Seat         int              `cbor:"3,keyasint,omitempty"`
-	HostSeat     int              `cbor:"4,keyasint,omitempty"`
-	RoomMetadata []byte           `cbor:"5,keyasint,omitempty"`
-	Chain        membership.Chain `cbor:"6,keyasint,omitempty"`
-	Guest        bool             `cbor:"8,keyasint,omitempty"`
-	Closed       uint16           `cbor:"9,keyasint,omitempty"`
-	// Players is the digest of a match's list.
-	Players []byte `cbor:"10,keyasint,omitempty"`
-	// Scout marks a link between rival hosts, which carries nothing.
-	Scout bool `cbor:"7,keyasint,omitempty"`
-}
-
-// greetingIn returns a description's greeting. A plain peer's, or a malformed
-// one, is empty.
-func greetingIn(d link.Description) (g greeting) {
-	if d.Hello == nil || cbor.Unmarshal(d.Hello.Room, &g) != nil || max(len(g.Metadata), len(g.RoomMetadata)) > MaxMetadataBytes ||
-		min(g.Seat, g.HostSeat) < NoSeat || max(g.Seat, g.HostSeat) >= MaxPlayers {
-		return greeting{}
-	}
-	return g
-}
-
-// mismatch says how a roomlink peer's game differs from this one, if it does.
-func (k *core) mismatch(d link.Description) membership.Refusal {
-	switch {
-	case d.Hello == nil:
-	case d.Hello.Game != k.client.config.GameVersion:
-		return membership.GameVersion
-	case !bytes.Equal(d.Hello.Channels, k.client.digest):
-		return membership.Channels
-	case k.match != nil && !bytes.Equal(greetingIn(d).Players, k.match.digest):
-		return membership.MatchRoster
-	}
-	return ""
-}
 
 // connect gives p a link: an offer, or the answer to one.
 func (k *core) connect(p *peer, g greeting, offer *link.Description) (err error) {
@@ -86,12 +39,12 @@ func (k *core) begin(p *peer, via session.Transport, g greeting, offer *link.Des
 		k.lose(p, Failed, err)
 		return
 	}
-	k.describe(p, via)
+	k.sendDescription(p, via)
 	k.addEarlyCandidates(p)
 }
 
-// describe sends p the current description. An offer is repeated until answered.
-func (k *core) describe(p *peer, via session.Transport) {
+// sendDescription sends p the current description. An offer is repeated until answered.
+func (k *core) sendDescription(p *peer, via session.Transport) {
 	p.describedAt = k.now
 	p.unsent = k.send(p.id, via, p.code, p.link.LocalDescription()) != nil
 	// A plain peer would take a repeat for a renegotiation, so only a knock asks for one.
@@ -103,7 +56,7 @@ func (k *core) describe(p *peer, via session.Transport) {
 func (k *core) onCandidate(from PeerID, candidate session.ICECandidate) {
 	if p := k.peers[from]; p != nil && p.link != nil {
 		p.link.AddCandidate(candidate)
-		if p.source == nil || candidate.UsernameFragment != nil && *candidate.UsernameFragment == p.link.Remote().Ufrag {
+		if !p.linked() || candidate.UsernameFragment != nil && *candidate.UsernameFragment == p.link.Remote().Ufrag {
 			return
 		}
 		// It may be ahead of an offer that replaces this link.
@@ -122,7 +75,7 @@ func (k *core) addEarlyCandidates(p *peer) {
 	}
 }
 
-func (k *core) onOffer(s signal, offer link.Description) {
+func (k *core) onOffer(s origin, offer link.Description) {
 	p := k.peers[s.from]
 	_, vanished := k.state.Roster.Absentee(s.from)
 	switch {
@@ -130,7 +83,7 @@ func (k *core) onOffer(s signal, offer link.Description) {
 		repeat := offer.Ufrag == p.link.Remote().Ufrag && offer.Hello != nil
 		p.link.Gather(k.relays.snapshot, !repeat)
 		if k.accept(p, offer) && (!repeat || k.now.Sub(p.describedAt) >= repeatAfter) {
-			k.describe(p, s.via)
+			k.sendDescription(p, s.via)
 		}
 	case p != nil && p.held != nil && p.held.Link == offer.Link:
 		p.held = &offer
@@ -148,14 +101,14 @@ func (k *core) onOffer(s signal, offer link.Description) {
 	}
 }
 
-func (k *core) onAnswer(s signal, answer link.Description) {
+func (k *core) onAnswer(s origin, answer link.Description) {
 	p := k.peers[s.from]
 	switch {
 	case p == nil:
 		k.onHostAnswer(s, answer)
 	case p.link == nil || !p.link.Offerer() || p.held != nil:
 	case answer.Hello != nil && answer.Link != p.link.ID():
-	case p.joiner && p.source == nil && p.link.Awaiting():
+	case p.arriving() && p.link.Awaiting():
 		k.onJoinerAnswer(p, s, answer)
 	default:
 		k.accept(p, answer)

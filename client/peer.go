@@ -52,6 +52,12 @@ type peer struct {
 	clock  clockSync
 }
 
+// linked reports whether p, which may be nil, has had its PeerJoined.
+func (p *peer) linked() bool { return p != nil && p.source != nil }
+
+// arriving reports whether this host is admitting p, and has not seated it yet.
+func (p *peer) arriving() bool { return p.joiner && !p.linked() }
+
 func (k *core) newPeer(id PeerID, code invite.Code) *peer {
 	p := &peer{id: id, code: code, frames: rate.NewLimiter(frameRate, frameBurst)}
 	p.changed = k.poster(func() { k.onLink(p) })
@@ -78,7 +84,7 @@ func (k *core) onLink(p *peer) {
 	if k.leaving == nil {
 		for _, candidate := range p.link.NewCandidates() {
 			// An open link needs more paths only while its own is relayed or broken.
-			if p.source == nil || !p.link.Steered() || !p.interruptedAt.IsZero() || p.link.Stats().Relayed {
+			if !p.linked() || !p.link.Steered() || !p.interruptedAt.IsZero() || p.link.Stats().Relayed {
 				_ = k.send(p.id, nil, p.code, candidate)
 			}
 		}
@@ -86,7 +92,7 @@ func (k *core) onLink(p *peer) {
 	state := p.link.State()
 	if state.Open && p.scouting {
 		k.onScoutOpen(p)
-	} else if state.Open && p.source == nil {
+	} else if state.Open && !p.linked() {
 		k.onOpen(p)
 	}
 	for k.peers[p.id] == p {
@@ -102,7 +108,7 @@ func (k *core) onLink(p *peer) {
 		k.finishLeaving(p, state)
 	case state.Ended != "":
 		k.lose(p, Cause(state.Ended), state.Err)
-	case p.source != nil && state.Interrupted == p.interruptedAt.IsZero():
+	case p.linked() && state.Interrupted == p.interruptedAt.IsZero():
 		k.setInterrupted(p, state.Interrupted)
 	}
 }
@@ -140,15 +146,15 @@ func (k *core) tickPeer(p *peer, a *alarm) {
 		k.lose(p, Lost, nil)
 	case p.held != nil && a.due(p.excuseAt):
 		p.excuseAt = time.Time{}
-		k.refuse(signal{from: p.id, code: p.code}, p.instance, membership.Undecided)
+		k.refuse(origin{from: p.id, code: p.code}, p.instance, membership.Undecided)
 	case a.due(p.resend.at):
 		if p.resend.at = (time.Time{}); p.link.Awaiting() {
 			p.link.Gather(k.relays.snapshot, false)
-			k.describe(p, nil)
+			k.sendDescription(p, nil)
 		}
 	case a.due(p.repair.at):
 		k.attemptRepair(p)
-	case p.source == nil && p.link != nil && p.link.LacksRelay() && a.due(k.regatherAt(p)):
+	case !p.linked() && p.link != nil && p.link.LacksRelay() && a.due(k.regatherAt(p)):
 		k.regather(p)
 	}
 }
@@ -180,7 +186,7 @@ func (k *core) forget(p *peer) {
 // part is forget, with a PeerLeft if the game knew of p.
 func (k *core) part(p *peer, cause Cause, err error) {
 	k.forget(p)
-	if p.source != nil {
+	if p.linked() {
 		k.publish()
 		k.room.inbox.depart(p.source, cause, err)
 	}

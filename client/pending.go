@@ -106,7 +106,7 @@ func (p *Pending) Cancel() {
 
 func (p *Pending) discardIfCancelled() {
 	if p.cancelled && p.room != nil && !p.taken {
-		p.room.dismiss()
+		p.room.end()
 		p.room, p.err = nil, context.Canceled
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -20,40 +19,6 @@ const (
 	listedPatience = 3 * time.Second
 	maxRoomsTried  = 16
 )
-
-var errNoListing = fmt.Errorf("%w (rooms are listed over gossip)", ErrNoRoute)
-
-// Rooms returns the listed rooms of this game version. It needs Config.Gossip.
-// Join takes a listing's Room.
-func (c *Client) Rooms(ctx context.Context) ([]dialer.Announcement, error) {
-	if c.config.Gossip == nil {
-		return nil, errNoListing
-	}
-	rooms, err := c.config.Gossip.Rooms(ctx)
-	return c.ofThisVersion(rooms), err
-}
-
-// WatchRooms yields what Rooms would return, at once and after each change,
-// until ctx ends or the gossip node closes. A slow reader skips to the latest list.
-func (c *Client) WatchRooms(ctx context.Context) (iter.Seq[[]dialer.Announcement], error) {
-	if c.config.Gossip == nil {
-		return nil, errNoListing
-	}
-	return func(yield func([]dialer.Announcement) bool) {
-		var last []dialer.Announcement
-		first := true
-		for rooms := range c.config.Gossip.WatchRooms(ctx) {
-			if rooms = c.ofThisVersion(rooms); (first || !slices.Equal(rooms, last)) && !yield(slices.Clone(rooms)) {
-				return
-			}
-			first, last = false, rooms
-		}
-	}, nil
-}
-
-func (c *Client) ofThisVersion(rooms []dialer.Announcement) []dialer.Announcement {
-	return slices.DeleteFunc(rooms, func(room dialer.Announcement) bool { return room.GameVersion != c.config.GameVersion })
-}
 
 // QuickMatch joins a listed room that is waiting for players, the fullest
 // first. If that room refuses or is gone, it tries the next, up to 16. With none

@@ -1,22 +1,15 @@
 package client
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"sync/atomic"
 
 	"github.com/roomlink/roomlink/client/ice"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/client/turn"
-	"github.com/roomlink/roomlink/internal/invite"
 )
-
-// maxInvitedSTUN keeps invites short.
-const maxInvitedSTUN = 2
 
 // relays is where a room's ICE servers come from.
 type relays struct {
@@ -26,20 +19,6 @@ type relays struct {
 	selected session.Server
 	settled  bool // a race has ended before
 	snapshot ice.Snapshot
-}
-
-// poster returns a function that has work run on the room's goroutine, once
-// for any number of calls before it gets there.
-func (k *core) poster(work func()) func() {
-	var waiting atomic.Bool
-	return func() {
-		if !waiting.Swap(true) {
-			k.post(func() {
-				waiting.Store(false)
-				work()
-			})
-		}
-	}
 }
 
 func (k *core) startKeeper(server session.Server) {
@@ -86,7 +65,7 @@ func (k *core) takeSnapshot() {
 	token, _ := k.token()
 	settings := k.client.config.ICE
 	// Each source has been checked on its way in.
-	snapshot, _ := ice.NewSnapshot(ice.Sources{Player: settings.Servers, Token: token.Servers(), Invite: k.ticket.STUN, RelayOnly: settings.RelayOnly})
+	snapshot, _ := ice.NewSnapshot(ice.Sources{Player: settings.Servers, Token: token.Servers(), Invite: k.invite.STUN, RelayOnly: settings.RelayOnly})
 	if k.leaving != nil {
 		return
 	}
@@ -100,7 +79,7 @@ func (k *core) takeSnapshot() {
 		if p.link == nil {
 			continue
 		}
-		if relayed = relayed || p.link.Stats().Relayed; p.source == nil || !p.interruptedAt.IsZero() {
+		if relayed = relayed || p.link.Stats().Relayed; !p.linked() || !p.interruptedAt.IsZero() {
 			p.link.Gather(snapshot, false)
 		}
 	}
@@ -136,35 +115,4 @@ func (k *core) noPathError() error {
 		return ErrNoPath
 	}
 	return fmt.Errorf("%w (%w)", ErrNoPath, err)
-}
-
-// currentTicket returns the room's invite as it is now: the routes that this
-// player uses, without any secret of theirs, and the current host and code.
-func (k *core) currentTicket() invite.Invite {
-	ticket := invite.Invite{Room: k.ticket.Room, Host: cmp.Or(k.state.Roster.Host, k.state.Following), Code: k.ticket.Code}
-	if codes := k.state.Roster.Codes; len(codes) > 0 {
-		ticket.Code = codes[0].Code
-	}
-	add := func(routes []string, route string) []string {
-		if slices.Contains(routes, route) {
-			return routes
-		}
-		return append(routes, route)
-	}
-	for _, server := range k.servers {
-		ticket.Servers = add(ticket.Servers, server.String())
-	}
-	ticket.Private = k.privateServers(ticket.Servers)
-	for _, addr := range slices.Concat(k.ticket.Bootstrap, k.gossipAddrs) {
-		ticket.Bootstrap = add(ticket.Bootstrap, addr)
-	}
-	// A TURN server answers STUN too, which spares a joiner the wait for its token.
-	token, _ := k.token()
-	for _, server := range slices.Concat(token.Servers(), k.relays.snapshot.Servers()) {
-		address, transport, _ := strings.Cut(server.URL, "?transport=")
-		if scheme, host, _ := strings.Cut(address, ":"); scheme != "turns" && transport != "tcp" && len(ticket.STUN) < maxInvitedSTUN {
-			ticket.STUN = add(ticket.STUN, "stun:"+host)
-		}
-	}
-	return ticket
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/roomlink/roomlink/client/session"
@@ -102,5 +103,24 @@ func (k *core) restart(p *peer) {
 		k.lose(p, Failed, err)
 		return
 	}
-	k.describe(p, nil)
+	k.sendDescription(p, nil)
+}
+
+// RestartICE renegotiates the path to a peer on the current ICE servers. No
+// reliable message is lost. The room does this by itself when a link needs it.
+func (r *Room) RestartICE(peer PeerID) error {
+	return r.do(func(k *core) error {
+		p := k.peers[peer]
+		switch {
+		case !p.linked():
+			return ErrNoPeer
+		case p.link.Plain() && (!p.link.Offerer() || !k.listed(peer)):
+			return fmt.Errorf("%w: a plain peer is restarted by its host, through a server", ErrOffline)
+		case p.link.Plain():
+			k.restart(p)
+			return nil
+		}
+		// Asking first proves that signaling works, before a working path is given up.
+		return k.sendRepair(p, repairNote{Restart: true})
+	})
 }

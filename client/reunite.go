@@ -77,14 +77,14 @@ func (k *core) claim(rival PeerID, via session.Transport) {
 	roster := k.state.Roster
 	_, vanished := roster.Absentee(rival)
 	if vanished || len(roster.Members) == 1 && len(roster.Lost) > 0 {
-		k.sendClaim(signal{rival, via, k.currentTicket().Code}, false)
+		k.sendClaim(origin{rival, via, k.currentInvite().Code}, false)
 	}
 	if vanished && len(roster.Retired) > 0 {
-		k.sendClaim(signal{from: rival, via: via}, false) // It may lack the new code, but knows this key.
+		k.sendClaim(origin{from: rival, via: via}, false) // It may lack the new code, but knows this key.
 	}
 }
 
-func (k *core) sendClaim(to signal, reply bool) {
+func (k *core) sendClaim(to origin, reply bool) {
 	if _, vanished := k.state.Roster.Absentee(to.from); k.state.Hosting() {
 		claim := claimNote{Alone: vanished && len(k.state.Roster.Members) == 1, Reply: reply, Chain: k.chain}
 		_ = k.send(to.from, to.via, to.code, note{Claim: &claim}.message())
@@ -93,14 +93,14 @@ func (k *core) sendClaim(to signal, reply bool) {
 
 // mayRival reports whether a signal's sender may be answered as another side's
 // host: it could join, were it not for a lock, and not as a guest.
-func (k *core) mayRival(s signal) bool {
+func (k *core) mayRival(s origin) bool {
 	access, _ := k.state.Roster.Access(s.code.ID)
 	why := k.state.Roster.Bars(s.from, s.code)
 	return k.state.Hosting() && !k.state.Roster.Has(s.from) && !access.Guest && (why == "" || why == membership.Locked)
 }
 
-func (k *core) onClaim(s signal, claim claimNote) {
-	yields := k.state.Yields(s.from, claim.Alone) || !claim.Alone && k.state.YieldsToStranger(k.ticket.Room, s.from, claim.Chain)
+func (k *core) onClaim(s origin, claim claimNote) {
+	yields := k.state.Yields(s.from, claim.Alone) || !claim.Alone && k.state.YieldsToStranger(k.invite.Room, s.from, claim.Chain)
 	switch {
 	case !k.mayRival(s):
 	case yields && k.peers[s.from] == nil:
@@ -111,7 +111,7 @@ func (k *core) onClaim(s signal, claim claimNote) {
 }
 
 // scout offers or answers a link that only shows whether a rival is in reach.
-func (k *core) scout(s signal, offer *link.Description) {
+func (k *core) scout(s origin, offer *link.Description) {
 	scouts := 0
 	for _, p := range k.peers {
 		if p.scouting {
@@ -144,7 +144,7 @@ type move struct {
 // moveTo leaves this side of a healed partition, and joins the other side's
 // host as a newcomer. The game keeps its Room.
 func (k *core) moveTo(to move) {
-	host, own := to.Host, k.currentTicket().Code
+	host, own := to.Host, k.currentInvite().Code
 	code := *cmp.Or(to.Code, &own)
 	k.log.Debug("moving to the host that prevailed", "host", host)
 	for _, p := range k.peers {
@@ -161,7 +161,7 @@ func (k *core) moveTo(to move) {
 	k.keepRetreat()
 	k.state, k.instance = membership.State{Self: k.self, Following: host}, rand.Uint64()
 	k.hosting, k.succession = hosting{}, succession{retreat: k.retreat}
-	k.ticket.Code = own
+	k.invite.Code = own
 	k.dialer.Follow(host)
 	k.publish()
 	if err := k.seek(host, code); err != nil {
@@ -180,8 +180,7 @@ type retreat struct {
 }
 
 func (k *core) keepRetreat() {
-	// A roster without seats is a stand-in, made from a greeting.
-	if self, _ := k.state.Roster.Member(k.self); k.state.Roster.Rules.Seats > 0 && !self.Guest {
+	if self, _ := k.state.Roster.Member(k.self); !k.state.Roster.Provisional() && !self.Guest {
 		k.retreat = &retreat{k.state.Roster, k.chain}
 	}
 }

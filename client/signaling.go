@@ -1,67 +1,14 @@
 package client
 
 import (
-	"encoding/base64"
 	"errors"
 	"slices"
-	"strings"
-
-	"github.com/fxamacker/cbor/v2"
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/invite"
 	"github.com/roomlink/roomlink/internal/link"
-	"github.com/roomlink/roomlink/internal/membership"
 )
-
-// notePrefix starts a note. It reads as a candidate that is never dialed, so a plain peer
-// that gets a knock ignores it.
-const notePrefix = "candidate:0 1 tcp 1 0.0.0.0 9 typ host tcptype active roomlink "
-
-// note is what roomlink peers tell each other over signaling, beside
-// descriptions and candidates. One field is set.
-type note struct {
-	// Knock asks an open room's host for an offer. It is the joiner's instance.
-	Knock   uint64       `cbor:"1,keyasint,omitempty"`
-	Refusal *refusalNote `cbor:"2,keyasint,omitempty"`
-	Repair  *repairNote  `cbor:"3,keyasint,omitempty"`
-	Claim   *claimNote   `cbor:"4,keyasint,omitempty"`
-}
-
-type refusalNote struct {
-	Reason membership.Refusal `cbor:"1,keyasint"`
-	// Instance is the joiner's, so that a refusal cannot hit a later attempt.
-	Instance uint64           `cbor:"2,keyasint"`
-	Game     string           `cbor:"3,keyasint,omitempty"`
-	Chain    membership.Chain `cbor:"4,keyasint,omitempty"`
-}
-
-func (n note) message() session.Message {
-	text := notePrefix + base64.RawStdEncoding.EncodeToString(encode(n))
-	if n.Knock != 0 {
-		return session.Message{Type: session.Candidate, Candidate: session.ICECandidate{Candidate: text, SDPMid: new("0"), SDPMLineIndex: new(uint64(0))}}
-	}
-	return session.Message{Type: session.Answer, SDP: text} // A candidate is too small for the others.
-}
-
-// parseNote reports whether message is a note. A malformed one is empty.
-func parseNote(message session.Message) (n note, ok bool) {
-	text, ok := strings.CutPrefix(message.SDP+message.Candidate.Candidate, notePrefix)
-	if !ok {
-		return n, false
-	}
-	if raw, err := base64.RawStdEncoding.DecodeString(text); err != nil || cbor.Unmarshal(raw, &n) != nil {
-		return note{}, true
-	}
-	return n, true
-}
-
-// encode is for this package's own structs, all of whose fields have an encoding.
-func encode[T note | frame | greeting | membership.Roster](value T) []byte {
-	encoded, _ := cbor.Marshal(value)
-	return encoded
-}
 
 // startDialer begins signaling. Host is as in dialer.Config.
 func (k *core) startDialer(host PeerID, opening func() *session.Message) (err error) {
@@ -71,7 +18,7 @@ func (k *core) startDialer(host PeerID, opening func() *session.Message) (err er
 	}
 	k.dialer, err = dialer.Start(dialer.Config{
 		Key: config.Key, Scope: k.room.scope, Host: host, Returning: k.joining != nil && host == k.self, Open: k.open(), Servers: k.servers,
-		Gossip: config.Gossip, Bootstrap: k.ticket.Bootstrap, Network: config.Network, Opening: opening, Dial: k.door.Dial,
+		Gossip: config.Gossip, Bootstrap: k.invite.Bootstrap, Network: config.Network, Opening: opening, Dial: k.door.Dial,
 		Accept: func(signer PeerID) bool {
 			v := k.room.view.Load()
 			return v.following == k.self || v.following == signer || len(v.roster.Members) == 0 || v.roster.Has(signer)
@@ -154,7 +101,7 @@ func (k *core) onListing(via session.Transport, roster []PeerID) {
 		k.onOpenListing(via, before, roster)
 	}
 	for _, p := range k.peers {
-		if p.joiner && p.source == nil && slices.Contains(before, p.id) != slices.Contains(roster, p.id) {
+		if p.arriving() && slices.Contains(before, p.id) != slices.Contains(roster, p.id) {
 			if p.withdrawn = slices.Contains(before, p.id); p.withdrawn && p.held != nil {
 				k.lose(p, Closed, nil) // The game need not go on thinking about it.
 			}
@@ -162,7 +109,7 @@ func (k *core) onListing(via session.Transport, roster []PeerID) {
 	}
 	for _, id := range roster {
 		if p := k.peers[id]; p != nil && p.link != nil && p.unsent && !slices.Contains(before, id) {
-			k.describe(p, nil)
+			k.sendDescription(p, nil)
 		}
 	}
 }
@@ -205,15 +152,15 @@ func (k *core) codesFor(from PeerID) (codes []invite.Code) {
 	return codes
 }
 
-// signal is a verified and opened message.
-type signal struct {
+// origin is where a verified and opened message came from, and how to reply to it.
+type origin struct {
 	from PeerID
 	via  session.Transport
 	code invite.Code
 }
 
 func (k *core) onSignal(from PeerID, via session.Transport, message session.Message) {
-	s := signal{from: from, via: via}
+	s := origin{from: from, via: via}
 	if from == k.self {
 		return
 	}
@@ -239,19 +186,5 @@ func (k *core) onSignal(from PeerID, via session.Transport, message session.Mess
 		k.onOffer(s, description)
 	default:
 		k.onAnswer(s, description)
-	}
-}
-
-func (k *core) onNote(s signal, n note) {
-	switch {
-	case n.Knock != 0:
-		k.onKnock(s, n.Knock)
-	case n.Refusal != nil:
-		k.onRefusal(s, *n.Refusal)
-	case k.remind(s):
-	case n.Repair != nil:
-		k.onRepair(s.from, *n.Repair)
-	case n.Claim != nil:
-		k.onClaim(s, *n.Claim)
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/roomlink/roomlink/client/session"
-	"github.com/roomlink/roomlink/internal/netguard"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/network"
 )
@@ -50,7 +49,7 @@ func (t *tunnel) lend() *tunnel {
 func (k *core) tunnelFor(scope session.Scope) *tunnel {
 	if k.tunnels[scope] == nil {
 		k.tunnels[scope] = &tunnel{
-			room: k.room, stack: netguard.New(k.client.config.Network).Stack(), budget: k.signalBudget,
+			room: k.room, stack: k.client.guard.Stack(), budget: k.signalBudget,
 			signals: make(chan *session.Signal, maxTunnelSignals), closed: make(chan struct{}),
 		}
 	}
@@ -66,19 +65,22 @@ func (t *tunnel) Now() time.Time { return t.stack.Now().Add(t.room.view.Load().c
 // else the host's, else any member's.
 func (t *tunnel) hop(target PeerID, detour bool) (linkedPeer, bool) {
 	v := t.room.view.Load()
-	usable := func(p linkedPeer) bool {
-		return p.source != nil && !p.interrupted && !p.link.Plain() && (p.peer == target && !detour || p.peer != target && !p.member.Guest && !v.guest)
-	}
-	if member, ok := v.roster.Member(target); !ok || member.Plain || v.closed != nil {
+	works := func(p linkedPeer) bool { return p.source != nil && !p.interrupted && !p.link.Plain() }
+	forwards := func(p linkedPeer) bool { return works(p) && p.peer != target && !p.member.Guest }
+	switch member, ok := v.roster.Member(target); {
+	case !ok || member.Plain || v.closed != nil:
+		return linkedPeer{}, false
+	case !detour && works(v.byID[target]):
+		return v.byID[target], true
+	case v.guest: // Its signals are not passed on.
+		return linkedPeer{}, false
+	case forwards(v.byID[v.following]):
+		return v.byID[v.following], true
+	case v.roster.Rules.Star:
 		return linkedPeer{}, false
 	}
-	for _, id := range []PeerID{target, v.following} {
-		if usable(v.byID[id]) {
-			return v.byID[id], true
-		}
-	}
 	for _, i := range rand.Perm(len(v.linked)) { // Not always the same, since it may have no link to target.
-		if usable(v.linked[i]) && !v.roster.Rules.Star {
+		if forwards(v.linked[i]) {
 			return v.linked[i], true
 		}
 	}
@@ -140,7 +142,11 @@ func (t *tunnel) Close() error {
 // mayForward keeps others from using up a member's budget, or getting it taken
 // for a flooder. The host is not limited by its members.
 func (k *core) mayForward(signal []byte) bool {
-	return k.state.Hosting() || k.signalBudget.TokensAt(k.now) > float64(k.signalBudget.Burst()/2) && k.signalBudget.AllowN(k.now, frameCost(signal))
+	if k.state.Hosting() {
+		return true
+	}
+	spare := k.signalBudget.TokensAt(k.now) > float64(k.signalBudget.Burst()/2)
+	return spare && k.signalBudget.AllowN(k.now, frameCost(signal))
 }
 
 // onSignalFrame passes a signal on, or hands it to the session of its scope,
@@ -154,7 +160,7 @@ func (k *core) onSignalFrame(from *peer, carried signalFrame) error {
 	case carried.To != "" && (signal.Signer != from.id || signal.Target != carried.To):
 		return errors.New("signal is in another peer's name")
 	case carried.To != "":
-		if next := k.peers[carried.To]; next != nil && next.source != nil && !next.link.Congested() && k.mayForward(carried.Signal) {
+		if next := k.peers[carried.To]; next.linked() && !next.link.Congested() && k.mayForward(carried.Signal) {
 			if k.state.Hosting() && next.rosterSent != k.rosterVersion {
 				k.sendRosters() // The target answers only members that it knows of.
 			}

@@ -139,8 +139,8 @@ func (s *State) Update(id identity.PeerID, change func(*Member)) {
 	}
 }
 
-// Describe sets a member's metadata.
-func (s *State) Describe(id identity.PeerID, metadata []byte) {
+// SetMetadata changes a member's metadata.
+func (s *State) SetMetadata(id identity.PeerID, metadata []byte) {
 	s.Update(id, func(m *Member) { m.Metadata = metadata })
 }
 

@@ -82,6 +82,9 @@ type Roster struct {
 	Policy   Permissions       `cbor:"11,keyasint,omitempty"`
 }
 
+// Provisional reports whether r is a joiner's stand-in for the host's first roster.
+func (r Roster) Provisional() bool { return r.Rules.Seats == 0 }
+
 // Member returns the member with this id.
 func (r Roster) Member(id identity.PeerID) (Member, bool) {
 	i := slices.IndexFunc(r.Members, func(m Member) bool { return m.ID == id })
@@ -121,9 +124,12 @@ func (r Roster) successors() []Member {
 
 // validate checks a roster that came from the network.
 func (r Roster) validate() error {
-	if r.Rules.Seats > wire.MaxPeers || len(r.Members) > wire.MaxPeers || r.Rules.Seats < 1 || len(r.Metadata) > MaxMetadata || r.Arrivals > math.MaxInt64 ||
-		len(r.Removed) > maxRemoved || len(r.Lost) > maxLost {
+	switch {
+	case r.Rules.Seats < 1, r.Rules.Seats > wire.MaxPeers, len(r.Members) > wire.MaxPeers, r.Arrivals > math.MaxInt64,
+		len(r.Metadata) > MaxMetadata, len(r.Removed) > maxRemoved, len(r.Lost) > maxLost:
 		return errors.New("roster is over a limit")
+	case !r.Has(r.Host):
+		return errors.New("roster lacks its host")
 	}
 	for i, member := range r.Members {
 		clash := slices.ContainsFunc(r.Members[:i], func(m Member) bool {
@@ -132,9 +138,6 @@ func (r Roster) validate() error {
 		if clash || member.Order >= r.Arrivals || member.Seat < NoSeat || member.Seat >= r.Rules.Seats || len(member.Metadata) > MaxMetadata {
 			return errors.New("roster has a malformed member")
 		}
-	}
-	if !r.Has(r.Host) {
-		return errors.New("roster lacks its host")
 	}
 	return r.validateAccess()
 }

@@ -37,7 +37,7 @@ func (s *State) Settled() bool { return s.Following == s.Roster.Host }
 // end is this peer: it then hosts. Skip reports false if this peer never got a
 // roster, and so has nobody to turn to.
 func (s *State) Skip(vanished bool) bool {
-	if !s.Roster.Has(s.Self) || len(s.Roster.Members) == 0 || s.Roster.Rules.Seats == 0 {
+	if !s.Roster.Has(s.Self) || s.Roster.Provisional() {
 		return false
 	}
 	s.skipped = append(s.skipped, s.Following)

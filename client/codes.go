@@ -66,7 +66,7 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 			access.Expires = k.roomClock().Add(config.Lifetime).UnixMilli()
 		}
 		if config.Short {
-			access.Short = invite.NewShort(k.ticket.Room)
+			access.Short = invite.NewShort(k.invite.Room)
 			if len(k.servers) == 0 || len(r.Invite()) > wire.MaxShortInviteBytes {
 				return invalidConfig("a short code needs a server, and an invite of at most %d characters", wire.MaxShortInviteBytes)
 			}
@@ -82,23 +82,23 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 		return Code{}, err
 	}
 	v := r.view.Load()
-	return publicCode(v.ticket, access, v.clock), nil
+	return publicCode(v.invite, access, v.clock), nil
 }
 
 // Codes returns the room's minted codes as they are now. A guest sees none.
 func (r *Room) Codes() (codes []Code) {
 	v := r.view.Load()
 	for _, access := range v.roster.Codes[min(1, len(v.roster.Codes)):] {
-		codes = append(codes, publicCode(v.ticket, access, v.clock))
+		codes = append(codes, publicCode(v.invite, access, v.clock))
 	}
 	return codes
 }
 
 // publicCode takes the room's invite, and how far its clock is ahead of this machine's.
-func publicCode(ticket invite.Invite, access membership.Access, clock time.Duration) Code {
-	ticket.Code = access.Code
+func publicCode(current invite.Invite, access membership.Access, clock time.Duration) Code {
+	current.Code = access.Code
 	code := Code{ID: CodeID(access.Code.ID), Short: access.Short}
-	code.Invite, _ = ticket.Encode() // As in Room.Invite.
+	code.Invite, _ = current.Encode() // As in Room.Invite.
 	if access.Expires != 0 {
 		code.Expires = time.UnixMilli(access.Expires).Add(-clock)
 	}
@@ -128,7 +128,7 @@ func (k *core) retire(code invite.Code, why membership.Refusal) {
 func (k *core) rekey(id uint32) {
 	fresh := invite.NewCode()
 	fresh.ID = id
-	k.state.Rekey(fresh, invite.NewShort(k.ticket.Room))
+	k.state.Rekey(fresh, invite.NewShort(k.invite.Room))
 	k.rosterChanged()
 }
 
@@ -149,7 +149,7 @@ func (k *core) serverCodes() (codes []wire.AccessCode) {
 	for _, access := range k.state.Roster.Codes {
 		code := wire.AccessCode{Ticket: access.Code.Ticket(k.room.scope)}
 		if access.Expires != 0 || access.Short != "" {
-			public := publicCode(k.currentTicket(), access, k.hostClock)
+			public := publicCode(k.currentInvite(), access, k.hostClock)
 			if code.Expires = public.Expires; access.Short != "" {
 				code.Short, code.Invite = public.Short, public.Invite
 			}
