@@ -13,13 +13,12 @@ import (
 	"github.com/roomlink/roomlink/network"
 )
 
-// The defaults of Config.
 const (
-	DefaultPortMin    = 49152
-	DefaultPortMax    = 65535
-	DefaultPerPeer    = 64
-	DefaultPerAddress = 128
-	DefaultBandwidth  = 2_000_000
+	defaultPortMin    = 49152
+	defaultPortMax    = 65535
+	defaultPerPeer    = 64
+	defaultPerAddress = 128
+	defaultBandwidth  = 2_000_000
 )
 
 // ErrNoPublicAddr reports a machine that cannot tell at which address players
@@ -43,7 +42,7 @@ type Config struct {
 	// Zero for both means 49152 to 65535.
 	PortMin, PortMax uint16
 	// AllowPeers opens private ranges, loopback or this machine's other ports as
-	// destinations. Link-local and cloud metadata addresses stay closed.
+	// destinations. Link-local, broadcast and cloud metadata addresses stay closed.
 	AllowPeers []netip.Prefix
 
 	// PerPeer bounds the allocations of one peer id. A player takes one for each
@@ -65,7 +64,7 @@ type Config struct {
 // resolve checks c and fills in its defaults, all but PublicAddrs.
 func (c Config) resolve() (Config, error) {
 	if c.PortMin == 0 && c.PortMax == 0 {
-		c.PortMin, c.PortMax = DefaultPortMin, DefaultPortMax
+		c.PortMin, c.PortMax = defaultPortMin, defaultPortMax
 	}
 	switch {
 	case c.Secret == "" || c.Packets == nil:
@@ -75,9 +74,9 @@ func (c Config) resolve() (Config, error) {
 	case min(c.PerPeer, c.PerAddress, c.Bandwidth) < 0:
 		return c, errors.New("relay: PerPeer, PerAddress and Bandwidth must not be negative")
 	}
-	c.PerPeer = cmp.Or(c.PerPeer, DefaultPerPeer)
-	c.PerAddress = cmp.Or(c.PerAddress, DefaultPerAddress)
-	c.Bandwidth = cmp.Or(c.Bandwidth, DefaultBandwidth)
+	c.PerPeer = cmp.Or(c.PerPeer, defaultPerPeer)
+	c.PerAddress = cmp.Or(c.PerAddress, defaultPerAddress)
+	c.Bandwidth = cmp.Or(c.Bandwidth, defaultBandwidth)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	if c.Stack == nil {
 		c.Stack = network.System()

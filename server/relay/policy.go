@@ -1,34 +1,31 @@
 package relay
 
 import (
+	"net"
 	"net/netip"
 	"slices"
 
-	"golang.org/x/time/rate"
-
 	"github.com/roomlink/roomlink/internal/netguard"
-)
-
-const (
-	// peersPerAddress is how many peers' bandwidth one address gets.
-	peersPerAddress = 4
-	// minBurst lets whole packets through the lowest cap.
-	minBurst = 16 << 10
+	"github.com/roomlink/roomlink/network"
 )
 
 // policy says with whom a relay port may exchange packets, beside other relay ports.
 type policy struct {
 	// own are this machine's addresses. A packet to one would pass its firewall.
-	own       []netip.Addr
-	listening uint16
-	allowed   []netip.Prefix
+	own []netip.Addr
+	// broadcasts reach this machine too, and all of its neighbours.
+	broadcasts []netip.Addr
+	listening  uint16
+	allowed    []netip.Prefix
 }
 
 func (p policy) allows(peer netip.AddrPort) bool {
 	class := netguard.Classify(peer.Addr())
 	own := class == netguard.Loopback || slices.Contains(p.own, peer.Addr())
 	switch {
-	case class == netguard.Forbidden, own && peer.Port() == p.listening: // The latter would relay in circles.
+	case class == netguard.Forbidden, slices.Contains(p.broadcasts, peer.Addr()):
+		return false
+	case own && peer.Port() == p.listening: // It would relay in circles.
 		return false
 	case class == netguard.Public && !own:
 		return true
@@ -36,37 +33,34 @@ func (p policy) allows(peer netip.AddrPort) bool {
 	return slices.ContainsFunc(p.allowed, func(prefix netip.Prefix) bool { return prefix.Contains(peer.Addr()) })
 }
 
-// ledger counts what each peer, or each address, holds. An account lasts while
-// it holds anything.
-type ledger[K comparable] struct {
-	limit, bandwidth int
-	accounts         map[K]*account
-}
-
-type account struct {
-	held  int
-	bytes *rate.Limiter
-}
-
-func newLedger[K comparable](limit, bandwidth int) ledger[K] {
-	return ledger[K]{limit, bandwidth, map[K]*account{}}
-}
-
-func (l ledger[K]) hasRoom(key K) bool {
-	return l.accounts[key] == nil || l.accounts[key].held < l.limit
-}
-
-// take returns the limiter that all of key's holdings share.
-func (l ledger[K]) take(key K) *rate.Limiter {
-	if l.accounts[key] == nil {
-		l.accounts[key] = &account{bytes: rate.NewLimiter(rate.Limit(l.bandwidth), max(l.bandwidth/4, minBurst))}
+// broadcastsOf returns the last address of each IPv4 subnet in which one of own
+// lies, and the first, which older systems take for a broadcast too.
+func broadcastsOf(own []netip.Addr, subnets []net.Addr) (broadcasts []netip.Addr) {
+	for _, each := range subnets {
+		subnet, _ := netip.ParsePrefix(each.String())
+		if !subnet.Addr().Is4() || subnet.Bits() > 30 || !slices.Contains(own, subnet.Addr()) { // A /31 has only hosts.
+			continue
+		}
+		first := subnet.Masked().Addr()
+		last := first.As4()
+		for i, mask := range net.CIDRMask(subnet.Bits(), 32) {
+			last[i] |= ^mask
+		}
+		broadcasts = append(broadcasts, first, netip.AddrFrom4(last))
 	}
-	l.accounts[key].held++
-	return l.accounts[key].bytes
+	return broadcasts
 }
 
-func (l ledger[K]) release(key K) {
-	if l.accounts[key].held--; l.accounts[key].held == 0 {
-		delete(l.accounts, key)
+// machineAddrs returns the addresses of stack's interfaces, and their subnets'
+// broadcast addresses. A Stack tells no masks, so those come from the system.
+func machineAddrs(stack network.Stack) (own, broadcasts []netip.Addr, err error) {
+	interfaces, err := stack.Interfaces()
+	if err != nil {
+		return nil, nil, err
 	}
+	for _, each := range interfaces {
+		own = append(own, each.Addrs...)
+	}
+	subnets, err := net.InterfaceAddrs()
+	return own, broadcastsOf(own, subnets), err
 }

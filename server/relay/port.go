@@ -136,11 +136,19 @@ func (p *port) affords(size int) bool {
 	return true
 }
 
+// affordsFrom charges an arriving packet to the holder only if it knows the sender.
+func (p *port) affordsFrom(sender netip.AddrPort, size int) bool {
+	if p.known.Contains(sender) {
+		return p.affords(size)
+	}
+	return p.strangers.AllowN(time.Now(), size+packetOverhead)
+}
+
 // WriteTo drops in silence what may not be sent, as a router does.
 func (p *port) WriteTo(packet []byte, to net.Addr) (int, error) {
 	peer := addrPortOf(to)
 	sibling := peer.Addr() == p.public.Addr() && p.server.isRelayPort(peer)
-	if !sibling && !p.server.policy.allows(peer) || !p.affords(len(packet)) {
+	if allowed := sibling || p.server.policy.allows(peer); !allowed || !p.affords(len(packet)) {
 		return len(packet), nil
 	}
 	p.known.Add(peer, struct{}{})
@@ -162,8 +170,7 @@ func (p *port) ReadFrom(buffer []byte) (int, net.Addr, error) {
 		if sibling {
 			from = net.UDPAddrFromAddrPort(public)
 		}
-		known := p.known.Contains(addrPortOf(from))
-		if (sibling || p.server.policy.allows(peer)) && (known && p.affords(n) || !known && p.strangers.AllowN(time.Now(), n+packetOverhead)) {
+		if allowed := sibling || p.server.policy.allows(peer); allowed && p.affordsFrom(addrPortOf(from), n) {
 			return n, from, nil
 		}
 	}

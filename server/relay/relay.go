@@ -6,12 +6,11 @@
 package relay
 
 import (
-	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -79,18 +78,14 @@ func start(config Config) (*Server, error) {
 		addresses:   newLedger[netip.Prefix](config.PerAddress, peersPerAddress*config.Bandwidth),
 		connections: newLedger[netip.Prefix](config.PerAddress, 0),
 	}
-	interfaces, err := config.Stack.Interfaces()
+	own, broadcasts, err := machineAddrs(config.Stack)
 	if err != nil {
 		return nil, fmt.Errorf("relay: list network interfaces: %w", err)
-	}
-	var own []netip.Addr
-	for _, each := range interfaces {
-		own = append(own, each.Addrs...)
 	}
 	if s.config.PublicAddrs, err = publicAddrs(config.PublicAddrs, s.bound.Addr(), own); err != nil {
 		return nil, err
 	}
-	s.policy = policy{own: append(own, s.config.PublicAddrs...), listening: s.bound.Port(), allowed: slices.Clone(config.AllowPeers)}
+	s.policy = policy{own: append(own, s.config.PublicAddrs...), broadcasts: broadcasts, listening: s.bound.Port(), allowed: slices.Clone(config.AllowPeers)}
 
 	settings := turn.ServerConfig{
 		Realm: realm, LoggerFactory: pionlog.Factory(config.Logger), AuthHandler: s.authenticate, QuotaHandler: s.hasQuota,
@@ -123,7 +118,7 @@ func (s *Server) Allocations() int {
 // Close ends every allocation, and returns when every socket is closed.
 func (s *Server) Close() error {
 	s.mu.Lock()
-	var sockets []interface{ Close() error }
+	var sockets []io.Closer
 	for stream := range s.streams {
 		sockets = append(sockets, stream)
 	}
@@ -145,24 +140,6 @@ func (s *Server) Close() error {
 	return err
 }
 
-// holder is whose quotas an allocation counts against. pion carries it as text,
-// the user id.
-type holder struct {
-	peer    string
-	address netip.Prefix
-}
-
-func (h holder) String() string { return h.address.String() + " " + h.peer }
-
-func parseHolder(userID string) (holder, error) {
-	prefix, peer, _ := strings.Cut(userID, " ")
-	address, err := netip.ParsePrefix(prefix)
-	if err != nil {
-		return holder{}, errors.New("ports are not reserved ahead of an allocation")
-	}
-	return holder{peer, address}, nil
-}
-
 // authenticate checks expiry on Allocate only, as coturn does. Browsers cannot
 // change an allocation's credentials, and a game outlasts its token.
 func (s *Server) authenticate(request *turn.RequestAttributes) (userID string, key []byte, ok bool) {
@@ -172,20 +149,6 @@ func (s *Server) authenticate(request *turn.RequestAttributes) (userID string, k
 	}
 	key = turn.GenerateAuthKey(request.Username, realm, turnauth.Credential(s.config.Secret, request.Username))
 	return holder{peer, subscriberOf(request.SrcAddr)}.String(), key, true
-}
-
-func (s *Server) hasQuota(userID, _ string, _ net.Addr) bool {
-	h, err := parseHolder(userID)
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return err == nil && s.hasRoomFor(h)
-}
-
-func (s *Server) hasRoomFor(h holder) bool {
-	if s.draining || s.banned != nil && s.banned(h.address.Addr()) {
-		return false
-	}
-	return s.peers.hasRoom(h.peer) && s.addresses.hasRoom(h.address)
 }
 
 func (s *Server) onAllocated(from, _ net.Addr, _, _, _ string, relayed net.Addr, _ int) {
@@ -210,14 +173,6 @@ func (s *Server) permits(from net.Addr, peerIP net.IP) bool {
 	peer = peer.Unmap()
 	p := s.portOf(from)
 	return p != nil && p.permissions.Allow() && (peer == p.public.Addr() || s.policy.allows(netip.AddrPortFrom(peer, 0)))
-}
-
-// subscriberOf returns an IPv4 address or an IPv6 /64, since one subscriber
-// holds a whole /64.
-func subscriberOf(addr net.Addr) netip.Prefix {
-	ip := addrPortOf(addr).Addr()
-	prefix, _ := ip.Prefix(min(ip.BitLen(), 64)) // The length always fits.
-	return prefix
 }
 
 func addrPortOf(addr net.Addr) netip.AddrPort {
