@@ -18,10 +18,11 @@ const (
 	maxTokenTTLSec = 100 * 365 * 24 * 60 * 60
 )
 
+func (s *Server) issuesTokens() bool { return s.config.Private != nil && s.config.Private.Login != nil }
+
 // issueToken gives a logged-in owner a new host token.
 func (s *Server) issueToken(w http.ResponseWriter, r *http.Request) {
-	private := s.config.Private
-	if private == nil || private.Login == nil {
+	if !s.issuesTokens() {
 		w.WriteHeader(http.StatusNotFound)
 		return
 	}
@@ -53,7 +54,7 @@ func (s *Server) issueToken(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
 	defer cancel()
-	if err := private.Tokens.Add(ctx, token); err != nil {
+	if err := s.config.Private.Tokens.Add(ctx, token); err != nil {
 		s.config.Logger.Warn("token store is unavailable", "error", err)
 		refuse(w, wire.CodeStoreUnavailable)
 		return

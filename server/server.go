@@ -4,7 +4,7 @@
 //
 // It serves GET /ws?room=SCOPE, POST /turn-token and POST /api/redeem-code. With
 // [Config.Private] it admits only holders of a token and their guests, and also
-// serves POST /api/tokens.
+// serves POST /api/tokens. [Server.Mount] adds these to an application's own routes.
 package server
 
 import (
@@ -88,6 +88,22 @@ func New(config Config) (*Server, error) {
 	return s, nil
 }
 
+// Mount routes the server's paths to it, and leaves all others to the
+// application. It takes /api/tokens only if [Private.Login] is set. An
+// application with another kind of router gives that to mux as "/".
+func (s *Server) Mount(mux *http.ServeMux) {
+	paths := []string{wire.SocketPath, wire.TURNRoom, wire.RedeemPath}
+	if s.issuesTokens() {
+		paths = append(paths, tokensPath)
+	}
+	for _, path := range paths {
+		// A pattern without a method would conflict with an application's "GET /".
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodOptions} {
+			mux.Handle(method+" "+path, s)
+		}
+	}
+}
+
 // ServeHTTP answers a request. For a WebSocket it returns once the upgrade is
 // done, and the socket lives on until it ends or the server is closed.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -98,7 +114,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	switch r.URL.Path {
-	case "/ws":
+	case wire.SocketPath:
 		if r.Method == http.MethodPost {
 			s.rehearse(w, r)
 		} else {

@@ -230,3 +230,25 @@ func TestPagesCanReadEveryTokenAnswer(t *testing.T) {
 		t.Error("the secret was logged")
 	}
 }
+
+func TestMountTakesOnlyTheServersPaths(t *testing.T) {
+	const app = http.StatusTeapot
+	for config, preflightOfTokens := range map[*Config]int{{}: app, new(privateConfig(&memoryStore{})): http.StatusNoContent} {
+		server, mux := must(New(*config)), http.NewServeMux()
+		defer server.Close()
+		for _, pattern := range []string{"GET /", "POST /api/", "OPTIONS /"} {
+			mux.HandleFunc(pattern, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(app) })
+		}
+		server.Mount(mux)
+		for request, want := range map[string]int{
+			"OPTIONS /turn-token": http.StatusNoContent, "POST /api/redeem-code": http.StatusBadRequest,
+			"OPTIONS /api/tokens": preflightOfTokens, "POST /api/scores": app, "GET /ws/more": app,
+		} {
+			method, path, _ := strings.Cut(request, " ")
+			reply := httptest.NewRecorder()
+			if mux.ServeHTTP(reply, httptest.NewRequest(method, path, nil)); reply.Code != want {
+				t.Errorf("%s: status %d, want %d", request, reply.Code, want)
+			}
+		}
+	}
+}

@@ -46,9 +46,7 @@ func serve(ctx context.Context, listener net.Listener) error {
 		return err
 	}
 	defer handler.Close()
-	mux.Handle("/ws", handler)
-	mux.Handle("/turn-token", handler)
-	mux.Handle("/api/redeem-code", handler)
+	handler.Mount(mux)
 
 	web := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
 	failed := make(chan error, 1)

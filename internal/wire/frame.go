@@ -8,6 +8,9 @@ import (
 	"github.com/roomlink/roomlink/identity"
 )
 
+// SocketPath is where a client opens its WebSocket.
+const SocketPath = "/ws"
+
 // ErrTooLarge reports a frame over MaxFrameBytes. It matches ErrMalformed.
 var ErrTooLarge = malformed("the frame is over 262144 bytes")
 

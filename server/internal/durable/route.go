@@ -29,7 +29,7 @@ func route(request HTTP, body []byte, issuer front.Issuer) (plan Reply) {
 			grant := Event{Kind: grantToken, Token: string(wire.EncodeTokenRequest(token))}
 			plan.Visits = []Visit{atAddress(countToken), {"peer " + string(token.PeerID), grant}}
 		}
-	case request.Path != "/ws":
+	case request.Path != wire.SocketPath:
 		plan.Answer.Status = front.StatusNotFound
 	case request.Method == post: // A page asks how its upgrade would fare.
 		plan.Headers = front.Preflight(request.Method, request.Origin).Header
