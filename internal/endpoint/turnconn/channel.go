@@ -126,8 +126,11 @@ func (c *Conn) bind(ch *channel, now time.Time) {
 func appendChannelData(frame []byte, number uint16, packet []byte) []byte {
 	frame = binary.BigEndian.AppendUint16(frame, number)
 	frame = binary.BigEndian.AppendUint16(frame, uint16(len(packet))) //nolint:gosec // It is one datagram.
-	return append(append(frame, packet...), "\x00\x00\x00"[:-len(packet)&3]...)
+	return append(append(frame, packet...), "\x00\x00\x00"[:padding(len(packet))]...)
 }
+
+// padding is what brings size up to a multiple of four.
+func padding(size int) int { return -size & 3 }
 
 func parseChannelData(frame []byte) (number uint16, packet []byte, ok bool) {
 	if len(frame) < channelHeader {

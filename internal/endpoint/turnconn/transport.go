@@ -1,21 +1,32 @@
 package turnconn
 
 import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"sync"
 	"time"
 
-	"github.com/pion/turn/v5"
+	"github.com/pion/stun/v4"
 )
 
 const (
-	maxFrame = 4096
+	maxFrame   = 4096
+	stunHeader = 20
 	// maxUnwritten bounds what waits for a slow stream. More is dropped, as a
 	// router would drop it.
 	maxUnwritten = 256 << 10
 	// flushTimeout is how long a closing stream may take to write the release.
 	flushTimeout = 100 * time.Millisecond
+)
+
+// A frame's first two bits tell its kind.
+const (
+	stunKind    = 0b00
+	channelKind = 0b01
 )
 
 // Transport carries frames to and from one TURN server.
@@ -57,14 +68,14 @@ func (d datagrams) close()             { _ = d.socket.Close() }
 
 // Stream returns the transport over a TCP or TLS connection.
 func Stream(conn net.Conn) Transport {
-	s := &stream{conn: conn, frames: turn.NewSTUNConn(conn), ready: make(chan struct{}, 1), closing: make(chan struct{})}
+	s := &stream{conn: conn, reader: bufio.NewReader(conn), ready: make(chan struct{}, 1), closing: make(chan struct{})}
 	s.writer.Go(s.flush)
 	return s
 }
 
 type stream struct {
 	conn    net.Conn
-	frames  *turn.STUNConn
+	reader  *bufio.Reader
 	ready   chan struct{}
 	closing chan struct{}
 	once    sync.Once
@@ -74,9 +85,36 @@ type stream struct {
 	unwritten []byte
 }
 
+var errNotTURN = errors.New("server sent something other than TURN")
+
+// read passes over a frame that is too large for buffer. pion's STUNConn fails on
+// one, and mistakes channel data for STUN if it starts with the magic cookie, so
+// any peer could break the allocation that the whole room shares.
 func (s *stream) read(buffer []byte) (int, error) {
-	n, _, err := s.frames.ReadFrom(buffer)
-	return n, err
+	for {
+		header, err := s.reader.Peek(channelHeader)
+		if err != nil {
+			return 0, err
+		}
+		kind, size := header[0]>>6, int(binary.BigEndian.Uint16(header[2:]))
+		switch kind {
+		case stunKind:
+			size += stunHeader
+		case channelKind:
+			size += channelHeader + padding(size)
+		default:
+			return 0, errNotTURN
+		}
+		if size <= len(buffer) {
+			if _, err = io.ReadFull(s.reader, buffer[:size]); err == nil && kind == stunKind && !stun.IsMessage(buffer[:size]) {
+				err = errNotTURN
+			}
+			return size, err
+		}
+		if _, err := s.reader.Discard(size); err != nil {
+			return 0, err
+		}
+	}
 }
 
 func (s *stream) write(frame []byte) {
