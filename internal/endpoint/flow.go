@@ -84,6 +84,9 @@ func (f *Flow) ExpectRelay(expected bool) {
 func (f *Flow) SetLocal(local Credentials) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.closed {
+		return
+	}
 	e := f.endpoint
 	e.mu.Lock()
 	delete(e.byUfrag, f.local.Ufrag)

@@ -195,8 +195,13 @@ func (e *Endpoint) Candidates() (candidates []Candidate) {
 			add("srflx", fixed)
 		}
 	}
+	var public []netip.AddrPort
 	for _, known := range e.mappings {
-		add("srflx", known.public)
+		public = append(public, known.public)
+	}
+	slices.SortFunc(public, netip.AddrPort.Compare) // A candidate whose rank changed would count as new.
+	for _, addr := range public {
+		add("srflx", addr)
 	}
 	if allocation := e.relay.current.Load(); allocation != nil {
 		add("relay", allocation.Addr())
