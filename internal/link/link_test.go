@@ -3,7 +3,9 @@ package link
 import (
 	"errors"
 	"log/slog"
+	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -113,4 +115,47 @@ func TestTheGuardJudgesCandidates(t *testing.T) {
 			t.Errorf("%s: allowed is %t", address, ok)
 		}
 	}
+}
+
+func TestOnlyABrowsersNamePasses(t *testing.T) {
+	for text, want := range map[string]bool{
+		"candidate:1 1 udp 1 0b6a3f0e-52f3.local 9 typ host": true,
+		"candidate:0 1 UDP 1 0b6a3f0e-52f3.local 9 typ host": true,
+		"candidate:1 1 tcp 1 a.local 9 typ host":             false,
+		"candidate:1 1 udp 1 a.local%b.test 9 typ host":      false,
+		"candidate:1 1 udp 1 a.invalid 9 typ host":           false,
+		"  udp  a.local  typ host":                           false,
+	} {
+		if _, _, ok := parseCandidate(netguard.New(network.Config{}), text); ok != want {
+			t.Errorf("%q: allowed is %t", text, ok)
+		}
+	}
+}
+
+// FuzzParseCandidate checks that what passes the guard is the address that
+// stands in the text, which is what pion or a browser is then given.
+func FuzzParseCandidate(f *testing.F) {
+	for _, address := range []string{"198.18.0.1", "127.0.0.1", "::ffff:169.254.169.254", "2001:db8::1%eth0", "a.local"} {
+		f.Add("candidate:1 1 udp 1 "+address+" 9 typ host", false)
+		f.Add("1 1 udp 1 "+address+" 9 typ relay raddr 0.0.0.0 rport 0", true)
+	}
+	f.Add("  udp  a.local  typ host", false)
+	f.Fuzz(func(t *testing.T, text string, confined bool) {
+		guard := netguard.New(network.Config{Loopback: confined})
+		addr, _, ok := parseCandidate(guard, text)
+		if !ok {
+			return
+		}
+		address := strings.Split(text, " ")[4]
+		if !addr.IsValid() {
+			if confined || !strings.HasSuffix(address, ".local") {
+				t.Errorf("the name %q passed", address)
+			}
+			return
+		}
+		address, _, _ = strings.Cut(address, "%")
+		if ip, _ := netip.ParseAddr(address); ip.Unmap() != addr.Addr() || guard.Check(ip, false) != nil {
+			t.Errorf("%q passed as %v", address, addr)
+		}
+	})
 }

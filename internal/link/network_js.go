@@ -162,9 +162,7 @@ func (p *paths) setLocal(d Description) {
 
 func (*paths) setRemote(Description, bool) {}
 
-// admit takes no name but another browser's .local one, since the guard would
-// not see what it resolves to.
-func (p *paths) admit(text string) bool {
-	addr, _, ok := parseCandidate(p.guard, text)
-	return ok && (addr.IsValid() || !p.guard.Confined() && strings.HasSuffix(strings.Fields(text)[4], ".local"))
+func (p *paths) admit(candidate string) bool {
+	_, _, ok := parseCandidate(p.guard, candidate)
+	return ok
 }
