@@ -3,6 +3,7 @@ package netguard_test
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"testing"
 
 	"github.com/roomlink/roomlink/internal/netguard"
@@ -87,4 +88,30 @@ func TestLocalNAT64IsJudgedAtEveryPrefixLength(t *testing.T) {
 			t.Errorf("Classify(%s) = %d, want %d", text, got, want)
 		}
 	}
+}
+
+// FuzzClassify checks that no spelling of an IPv4 address escapes its class.
+func FuzzClassify(f *testing.F) {
+	for _, texts := range plainForms {
+		f.Add(netip.MustParseAddr(texts[0]).AsSlice(), []byte("any suffix"))
+	}
+	f.Fuzz(func(t *testing.T, raw, suffix []byte) {
+		addr, _ := netip.AddrFromSlice(raw)
+		class := netguard.Classify(addr)
+		if other := netip.AddrFrom16(addr.As16()).WithZone("eth0"); netguard.Classify(other) != class {
+			t.Errorf("%v has class %d, and %v has not", addr, class, other)
+		}
+		if !addr.Is4() || class == netguard.Public {
+			return
+		}
+		forms := [][]byte{slices.Concat([]byte("\x20\x02"), raw), slices.Concat([]byte("\x00\x64\xff\x9b"), make([]byte, 8), raw)}
+		if raw[0] != 0 { // Under the local prefix, a leading zero is padding.
+			forms = append(forms, slices.Concat([]byte("\x00\x64\xff\x9b\x00\x01"), raw[:2], []byte{0}, raw[2:]))
+		}
+		for _, form := range forms {
+			if wrapped := netip.AddrFrom16([16]byte(slices.Concat(form, suffix, make([]byte, 16)))); netguard.Classify(wrapped) != netguard.Forbidden {
+				t.Errorf("%v is let through as %v", addr, wrapped)
+			}
+		}
+	})
 }
