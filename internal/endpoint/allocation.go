@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -119,14 +118,9 @@ func (e *Endpoint) connect(ctx context.Context, uri *stun.URI, at netip.AddrPort
 		return nil, err
 	}
 	if uri.Scheme == stun.SchemeTypeTURNS {
-		settings := e.config.Guard.TLSConfig(uri.Host)
-		settings.NextProtos = nil // A shared configuration may offer HTTP.
-		secured := tls.Client(conn, settings)
-		if err := secured.HandshakeContext(ctx); err != nil {
-			_ = conn.Close()
+		if conn, err = e.config.Guard.Secure(ctx, conn, uri.Host); err != nil {
 			return nil, err
 		}
-		conn = secured
 	}
 	return turnconn.Stream(conn), nil
 }

@@ -11,12 +11,11 @@ package endpoint
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/pion/stun/v4"
 
 	"github.com/roomlink/roomlink/internal/netguard"
 )
@@ -49,6 +48,7 @@ type Endpoint struct {
 	byUfrag map[string]*Flow
 	// Every flow that has sent to an address hears from it, and drops what its
 	// keys do not open. No link can take another's packets by claiming its address.
+	// The slices are replaced and never changed, so dispatch reads them unlocked.
 	routes map[route][]*path
 
 	gathering sync.Mutex // guards the rest; never held while taking mu or a flow's lock
@@ -56,12 +56,6 @@ type Endpoint struct {
 	listedAt  time.Time
 	mappings  map[mappingKey]*mapping
 	relay     relayState
-}
-
-// route is a remote address as seen from one slot.
-type route struct {
-	slot   *slot
-	remote netip.AddrPort
 }
 
 // Open binds the sockets. It contacts nobody until Gather.
@@ -94,86 +88,10 @@ func (e *Endpoint) Close() {
 	e.workers.Wait()
 }
 
-func (e *Endpoint) readSocket(slot *slot, socket *socket) {
-	take := func(packet []byte, from netip.AddrPort) { e.dispatch(route{slot, from}, packet) }
-	buffer := make([]byte, maxDatagram)
-	for full := 0; ; {
-		n, from, err := socket.Receive(buffer)
-		if err != nil {
-			return
-		}
-		if take(buffer[:n], from); n >= fullPacket {
-			if full++; full == joinAfter && socket.receiveTrains(take) {
-				return
-			}
-		}
-	}
-}
-
-// dispatch hands a datagram to the flows that it may belong to.
-func (e *Endpoint) dispatch(from route, packet []byte) {
-	var message *stun.Message
-	if stun.IsMessage(packet) {
-		if message = (&stun.Message{Raw: packet}); message.Decode() != nil {
-			return
-		}
-	}
-	if message != nil && message.Type == stun.BindingRequest {
-		e.mu.RLock()
-		flow := e.byUfrag[addressee(message)]
-		e.mu.RUnlock()
-		if flow != nil {
-			flow.receiveCheck(from, message)
-		}
-		return
-	}
-	if message != nil && message.Type == stun.BindingSuccess && !message.Contains(stun.AttrMessageIntegrity) {
-		e.receiveMapping(message) // A peer's answer would be signed.
-		return
-	}
-	e.mu.RLock()
-	paths := e.routes[from]
-	e.mu.RUnlock()
-	for _, path := range paths {
-		path.flow.receive(path, packet, message)
-	}
-}
-
-// send writes a datagram, and drops it if the slot has nothing behind it.
-func (e *Endpoint) send(to route, packet []byte) {
-	if socket := to.slot.socket.Load(); socket != nil {
-		socket.Send(packet, to.remote)
-	} else {
-		e.sendRelayed(packet, to.remote)
-	}
-}
-
-// The slices in routes are replaced and never changed, so dispatch reads them unlocked.
-
-func (e *Endpoint) addRoute(p *path) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.routes[p.route] = append(slices.Clip(e.routes[p.route]), p)
-}
-
-func (e *Endpoint) removeRoute(p *path) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	rest := slices.DeleteFunc(slices.Clone(e.routes[p.route]), func(other *path) bool { return other == p })
-	if len(rest) == 0 {
-		delete(e.routes, p.route)
-	} else {
-		e.routes[p.route] = rest
-	}
-}
-
 // candidatesChanged tells every flow that Candidates has something new.
 func (e *Endpoint) candidatesChanged() {
 	e.mu.RLock()
-	flows := make([]*Flow, 0, len(e.flows))
-	for flow := range e.flows {
-		flows = append(flows, flow)
-	}
+	flows := slices.Collect(maps.Keys(e.flows))
 	e.mu.RUnlock()
 	for _, flow := range flows {
 		flow.localChanged()

@@ -7,14 +7,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gammazero/deque"
 	"github.com/pion/ice/v4"
 	"github.com/pion/stun/v4"
 	"github.com/pion/transport/v5"
 )
-
-// maxQueuedPackets holds one SCTP window.
-const maxQueuedPackets = 1024
 
 // Network is the transport.Net to give pion beside a Flow. It has no
 // interfaces, so pion cannot open a socket of its own.
@@ -34,7 +30,7 @@ func (f *Flow) GetListenAddresses() (addrs []net.Addr) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, slot := range f.endpoint.slots {
-		if !slot.relay || !f.direct {
+		if !slot.relay || !f.noRelay {
 			addrs = append(addrs, net.UDPAddrFromAddrPort(slot.name))
 		}
 	}
@@ -55,23 +51,14 @@ func (*Flow) RemoveConnByUfrag(string) {}
 
 // HandleCheck is the handler for SettingEngine.SetICEBindingRequestHandler.
 func (f *Flow) HandleCheck(_ *stun.Message, local, remote ice.Candidate, _ *ice.CandidatePair) bool {
-	slot := f.endpoint.slotNamed(AddrOf(local))
-	return slot != nil && f.checked(route{slot, AddrOf(remote)})
+	slot := f.endpoint.slotNamed(addrOf(local))
+	return slot != nil && f.checked(route{slot, addrOf(remote)})
 }
 
-// AddrOf returns a candidate's address, which is invalid if it is a name.
-func AddrOf(candidate ice.Candidate) netip.AddrPort {
+// addrOf returns a candidate's address, which is invalid if it is a name.
+func addrOf(candidate ice.Candidate) netip.AddrPort {
 	addr, _ := netip.ParseAddr(candidate.Address())
 	return netip.AddrPortFrom(addr.Unmap(), uint16(candidate.Port()))
-}
-
-func (e *Endpoint) slotNamed(name netip.AddrPort) *slot {
-	for _, slot := range e.slots {
-		if slot.name == name {
-			return slot
-		}
-	}
-	return nil
 }
 
 // slotConn is a slot as one generation of pion's agent sees it.
@@ -112,59 +99,3 @@ func (c *slotConn) LocalAddr() net.Addr { return net.UDPAddrFromAddrPort(c.slot.
 func (*slotConn) SetDeadline(time.Time) error      { return nil }
 func (*slotConn) SetReadDeadline(time.Time) error  { return nil }
 func (*slotConn) SetWriteDeadline(time.Time) error { return nil }
-
-type queuedPacket struct {
-	data [maxDatagram]byte
-	size int
-	from netip.AddrPort
-}
-
-var packetPool = sync.Pool{New: func() any { return new(queuedPacket) }}
-
-// packetQueue holds a slot's packets for one flow, and drops them when full,
-// as a socket does.
-type packetQueue struct {
-	mu      sync.Mutex
-	packets deque.Deque[*queuedPacket]
-	ready   chan struct{}
-}
-
-func newPacketQueue() *packetQueue { return &packetQueue{ready: make(chan struct{}, 1)} }
-
-func (q *packetQueue) push(data []byte, from netip.AddrPort) {
-	q.mu.Lock()
-	if q.packets.Len() < maxQueuedPackets {
-		packet := packetPool.Get().(*queuedPacket)
-		packet.size, packet.from = copy(packet.data[:], data), from
-		q.packets.PushBack(packet)
-		q.packets.SetBaseCap(q.packets.Cap()) // Bursts repeat.
-	}
-	q.mu.Unlock()
-	select {
-	case q.ready <- struct{}{}:
-	default:
-	}
-}
-
-func (q *packetQueue) pop(buffer []byte, closed <-chan struct{}) (int, netip.AddrPort, error) {
-	for {
-		select {
-		case <-closed:
-			return 0, netip.AddrPort{}, net.ErrClosed
-		default:
-		}
-		q.mu.Lock()
-		if q.packets.Len() > 0 {
-			packet := q.packets.PopFront()
-			q.mu.Unlock()
-			n, from := copy(buffer, packet.data[:packet.size]), packet.from
-			packetPool.Put(packet)
-			return n, from, nil
-		}
-		q.mu.Unlock()
-		select {
-		case <-q.ready:
-		case <-closed:
-		}
-	}
-}

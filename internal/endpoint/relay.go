@@ -35,6 +35,14 @@ type relayState struct {
 	err      error
 }
 
+// doubt has keepRelay, if it is running, renew the allocation at once.
+func (r *relayState) doubt() {
+	select {
+	case r.doubts <- struct{}{}:
+	default:
+	}
+}
+
 // RelayErr returns why the last attempt at an allocation failed, or nil.
 func (e *Endpoint) RelayErr() error {
 	e.gathering.Lock()
@@ -66,11 +74,7 @@ func (e *Endpoint) noteRelays(snapshot ice.Snapshot) bool {
 	}
 	if !slices.Equal(servers, e.relay.servers) && e.relay.abandon != nil {
 		e.relay.abandon() // A silent server must not hold up the token's.
-		// New credentials may come from a server that has restarted.
-		select {
-		case e.relay.doubts <- struct{}{}:
-		default:
-		}
+		e.relay.doubt()   // New credentials may come from a server that has restarted.
 	}
 	e.relay.servers = servers
 	return true
@@ -85,10 +89,7 @@ func (e *Endpoint) needRelay(doubt bool) {
 		e.relay.doubts = doubts
 		e.workers.Go(func() { e.keepRelay(doubts) })
 	} else if doubt {
-		select {
-		case e.relay.doubts <- struct{}{}:
-		default:
-		}
+		e.relay.doubt()
 	}
 }
 
@@ -102,9 +103,11 @@ func (e *Endpoint) keepRelay(doubts <-chan struct{}) {
 	)
 	for e.relayNeeded() {
 		if !time.Now().Before(renewAt) {
-			if held, renewAt = e.renew(held), time.Now().Add(turnconn.RefreshInterval); held == nil {
-				renewAt = time.Now().Add(relayRetry)
+			pause := turnconn.RefreshInterval
+			if held = e.renew(held); held == nil {
+				pause = relayRetry
 			}
+			renewAt = time.Now().Add(pause)
 		}
 		var broken <-chan struct{}
 		if held != nil {

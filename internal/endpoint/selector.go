@@ -178,69 +178,102 @@ func (s *selector) quietUntil(limit time.Duration) time.Time {
 	return s.waitingSince.Add(limit + s.rtt)
 }
 
+// plan collects what one tick decides.
+type plan struct {
+	now   time.Time
+	probe []*path
+	next  time.Time
+}
+
+func (p *plan) due(at time.Time) bool { return !p.now.Before(at) }
+
+// tickBy brings the next tick forward to at, unless that has passed.
+func (p *plan) tickBy(at time.Time) {
+	if !p.due(at) && (p.next.IsZero() || at.Before(p.next)) {
+		p.next = at
+	}
+}
+
 // tick returns the paths to probe now, and when to tick next, which is zero if
 // nothing is pending.
 func (s *selector) tick(now time.Time) (probe []*path, next time.Time) {
-	soonest := func(at time.Time) {
-		if at.After(now) && (next.IsZero() || at.Before(next)) {
-			next = at
+	plan := &plan{now: now}
+	s.keepAlive(plan)
+	s.judgeSilence(plan)
+	waiting := s.current != nil && !s.waitingSince.IsZero()
+	if !s.steering {
+		if waiting && !s.interrupted {
+			s.probeCurrent(plan, quietBeforeProbe)
 		}
+		return plan.probe, plan.next
 	}
-	if s.current != nil && !now.Before(s.keepaliveAt) {
-		probe, s.keepaliveAt = append(probe, s.current), now.Add(keepaliveInterval)
-		if s.sent(now); s.steering {
+	suspect := s.quietFor(quietBeforeSuspect, now)
+	if waiting && !suspect {
+		suspectAt := s.quietUntil(quietBeforeSuspect)
+		if s.probeCurrent(plan, probeInterval) {
+			s.sweepSoon(suspectAt)
+		}
+		plan.tickBy(suspectAt)
+	}
+	if s.current == nil || suspect {
+		s.sweep(plan, maxSweepInterval)
+	} else {
+		s.sweep(plan, maxUpgradeInterval)
+	}
+	return plan.probe, plan.next
+}
+
+func (s *selector) keepAlive(plan *plan) {
+	if s.current != nil && plan.due(s.keepaliveAt) {
+		plan.probe, s.keepaliveAt = append(plan.probe, s.current), plan.now.Add(keepaliveInterval)
+		s.sent(plan.now)
+		if s.steering {
 			s.keepaliveAt = s.keepaliveAt.Add(keepaliveInterval + 2*followerLag) // Unless the peer takes its turn.
 		}
 	}
-	soonest(s.keepaliveAt)
+	plan.tickBy(s.keepaliveAt)
+}
+
+// judgeSilence decides whether the link is interrupted.
+func (s *selector) judgeSilence(plan *plan) {
 	patience := quietWithoutSteering
 	if s.steering {
 		patience = quietBeforeInterrupt
 	}
 	// Once interrupted, only an answer on the path in use counts as resuming.
-	s.interrupted = s.quietFor(patience, now) && (s.interrupted || now.Sub(s.heardAt) >= patience)
+	s.interrupted = s.quietFor(patience, plan.now) && (s.interrupted || plan.now.Sub(s.heardAt) >= patience)
 	if !s.waitingSince.IsZero() && !s.interrupted {
-		soonest(s.quietUntil(patience))
-		soonest(s.heardAt.Add(patience))
+		plan.tickBy(s.quietUntil(patience))
+		plan.tickBy(s.heardAt.Add(patience))
 	}
-	if !s.steering {
-		if s.current != nil && !s.waitingSince.IsZero() && !s.interrupted {
-			if s.quietFor(quietBeforeProbe, now) && !now.Before(s.probeAt) {
-				probe, s.probeAt = append(probe, s.current), now.Add(quietBeforeProbe)
-			}
-			soonest(s.quietUntil(quietBeforeProbe))
-			soonest(s.probeAt)
-		}
-		return probe, next
-	}
+}
 
-	suspect := s.quietFor(quietBeforeSuspect, now)
-	if s.current != nil && !s.waitingSince.IsZero() && !suspect {
-		if s.quietFor(quietBeforeProbe, now) && !now.Before(s.probeAt) {
-			probe, s.probeAt = append(probe, s.current), now.Add(probeInterval)
-			s.sweepSoon(s.quietUntil(quietBeforeSuspect))
-		}
-		soonest(s.quietUntil(quietBeforeProbe))
-		soonest(s.probeAt)
-		soonest(s.quietUntil(quietBeforeSuspect))
+// probeCurrent probes the path in use at an interval once it has gone quiet, and
+// reports whether it does so now.
+func (s *selector) probeCurrent(plan *plan, interval time.Duration) bool {
+	due := s.quietFor(quietBeforeProbe, plan.now) && plan.due(s.probeAt)
+	if due {
+		plan.probe, s.probeAt = append(plan.probe, s.current), plan.now.Add(interval)
 	}
-	wanted := func(p *path) bool { return s.wants(p, now) }
+	plan.tickBy(s.quietUntil(quietBeforeProbe))
+	plan.tickBy(s.probeAt)
+	return due
+}
+
+// sweep probes every path that would be better, ever more slowly up to maxInterval.
+func (s *selector) sweep(plan *plan, maxInterval time.Duration) {
+	wanted := func(p *path) bool { return s.wants(p, plan.now) }
 	if !slices.ContainsFunc(s.paths, wanted) {
-		return probe, next
+		return
 	}
-	if !now.Before(s.sweepAt) {
+	if plan.due(s.sweepAt) {
 		for _, p := range s.paths {
 			if wanted(p) {
-				probe = append(probe, p)
+				plan.probe = append(plan.probe, p)
 			}
 		}
-		limit := maxUpgradeInterval
-		if s.current == nil || suspect {
-			limit = maxSweepInterval
-		}
-		s.sweepAt = now.Add(s.sweepInterval)
-		s.sweepInterval = min(max(s.sweepInterval*3/2, firstSweepInterval), limit)
+		s.sweepAt = plan.now.Add(s.sweepInterval)
+		s.sweepInterval = min(max(s.sweepInterval*3/2, firstSweepInterval), maxInterval)
 	}
-	soonest(s.sweepAt)
-	return probe, next
+	plan.tickBy(s.sweepAt)
 }

@@ -57,6 +57,28 @@ func (c Channel) init() *webrtc.DataChannelInit {
 	return init
 }
 
+// createLanes sets up the channels that the peer's first description calls for.
+func (l *Link) createLanes(remote Description) error {
+	plain := remote.Hello == nil
+	l.mu.Lock()
+	if l.plain, l.peerLimit = plain, MaxReliable; plain {
+		l.peerLimit = min(remote.maxMessage, maxSCTPMessage)
+	}
+	l.mu.Unlock()
+	if plain && !l.offerer {
+		l.pc.OnDataChannel(l.acceptLane)
+		return nil
+	}
+	for i, lane := range l.lanes {
+		if !lane.claimed.Load() {
+			if err := l.createLane(i, !plain); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // createLane creates the data channel of lane i: pre-negotiated, which saves a
 // round trip, or in band for a plain peer.
 func (l *Link) createLane(i int, negotiated bool) error {

@@ -121,17 +121,3 @@ func (l *Link) apply(frame controlFrame) error {
 	}
 	return nil
 }
-
-// checkFarewell ends the link once everything before the peer's goodbye has arrived.
-func (l *Link) checkFarewell() {
-	if l.farewell == nil {
-		return
-	}
-	for i, lane := range l.lanes[1:] {
-		if !lane.channel.Unreliable && lane.read < l.farewell[i] {
-			return
-		}
-	}
-	l.sendControl(controlFrame{Done: true})
-	l.endLocked(Left, nil)
-}

@@ -10,7 +10,6 @@
 package link
 
 import (
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -18,27 +17,6 @@ import (
 
 	"github.com/roomlink/roomlink/client/ice"
 )
-
-// Cause is why a link ended.
-type Cause string
-
-// The causes that a link finds by itself. Its owner may give others to End.
-const (
-	// Left means that the peer said goodbye, and everything before that arrived.
-	Left Cause = "left"
-	// Closed means that the peer closed the connection without a complete goodbye.
-	Closed Cause = "closed"
-	// Misbehaved means that the peer broke the framing or flow control.
-	Misbehaved Cause = "misbehaved"
-	// Failed means that the connection could not be set up or kept.
-	Failed Cause = "failed"
-	// Flushed means that this side said goodbye, and the peer has everything.
-	Flushed Cause = "flushed"
-)
-
-// lingerAfterGoodbye is how long the acknowledgement of a goodbye may take to
-// reach the peer, which then closes first.
-const lingerAfterGoodbye = time.Second
 
 // Config describes one link.
 type Config struct {
@@ -79,8 +57,8 @@ type Stats struct {
 	Dropped uint64
 }
 
-// Link is one peer connection. Its negotiation methods, in negotiate.go, belong
-// to one goroutine. The rest are safe for concurrent use.
+// Link is one peer connection. Its methods in negotiate.go and candidate.go
+// belong to one goroutine. The rest are safe for concurrent use.
 type Link struct {
 	config Config
 	pc     *webrtc.PeerConnection
@@ -141,38 +119,6 @@ func (n *Network) newLink(config Config, offerer bool) (*Link, error) {
 	return l, nil
 }
 
-// Offer starts a link as its offerer. LocalDescription then has the offer.
-func (n *Network) Offer(config Config) (*Link, error) {
-	config.Hello.Link = rand.Uint64()
-	l, err := n.newLink(config, true)
-	if err != nil {
-		return nil, err
-	}
-	// One channel puts a data section in the offer. The answer decides the kind of the rest.
-	if err = l.createLane(0, true); err == nil {
-		err = l.describe(nil)
-	}
-	return l.orClose(err)
-}
-
-// Answer starts a link for an offer. LocalDescription then has the answer.
-func (n *Network) Answer(config Config, offer Description) (*Link, error) {
-	config.PeerLeads = config.PeerLeads && offer.Hello != nil
-	l, err := n.newLink(config, false)
-	if err != nil {
-		return nil, err
-	}
-	return l.orClose(l.Accept(offer))
-}
-
-func (l *Link) orClose(err error) (*Link, error) {
-	if err != nil {
-		l.Close()
-		return nil, err
-	}
-	return l, nil
-}
-
 // PeerConnection returns pion's connection. Its data channels are detached.
 func (l *Link) PeerConnection() *webrtc.PeerConnection { return l.pc }
 
@@ -221,72 +167,4 @@ func (l *Link) backlog() (bytes int) {
 		}
 	}
 	return bytes
-}
-
-// End drops the connection without a goodbye. It does not wait, and does
-// nothing to a link that is ending already.
-func (l *Link) End(cause Cause) { l.end(cause, nil) }
-
-func (l *Link) broken() {
-	l.hanging.Do(func() { close(l.hangup) })
-	l.end(Closed, nil)
-}
-
-func (l *Link) end(cause Cause, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.endLocked(cause, err)
-}
-
-func (l *Link) endLocked(cause Cause, err error) {
-	if l.cause == Closed && !l.drained && (cause == Left || cause == Flushed || cause == Misbehaved) {
-		l.cause, l.err = cause, err // The last messages, read after the close, have explained it.
-	}
-	if l.cause != "" {
-		return
-	}
-	l.cause, l.err, l.drained = cause, err, cause == Left
-	defer close(l.ending) // Wait must find the worker below.
-	l.config.Notify()
-	l.workers.Go(func() {
-		if cause == Left {
-			select {
-			case <-l.hangup:
-			case <-time.After(lingerAfterGoodbye):
-			}
-		}
-		l.hanging.Do(func() { close(l.hangup) })
-		l.writer.stop()
-		l.paths.close(l.pc)
-		// The readers go on until pion has handed over all that it had received.
-		l.readers.Wait()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.drained = true
-		l.config.Notify()
-	})
-}
-
-// Wait returns when the link has ended, and released everything.
-func (l *Link) Wait() {
-	l.Start(nil)
-	<-l.ending
-	l.workers.Wait()
-	l.writer.running.Wait()
-}
-
-// Start begins to hand messages to sink, or to discard them if it is nil. Until
-// then they wait, and a link that has opened does not count as ended. Only the
-// first call has an effect.
-func (l *Link) Start(sink Sink) {
-	l.starting.Do(func() {
-		l.sink = sink
-		close(l.started)
-	})
-}
-
-// Close ends the link at once, and returns when it has released everything.
-func (l *Link) Close() {
-	l.broken()
-	l.Wait()
 }

@@ -2,7 +2,7 @@ package link
 
 import (
 	"errors"
-	"slices"
+	"math/rand/v2"
 
 	"github.com/pion/webrtc/v4"
 
@@ -25,6 +25,38 @@ type negotiation struct {
 	early    []wire.ICECandidate // ahead of their description
 }
 
+// Offer starts a link as its offerer. LocalDescription then has the offer.
+func (n *Network) Offer(config Config) (*Link, error) {
+	config.Hello.Link = rand.Uint64()
+	l, err := n.newLink(config, true)
+	if err != nil {
+		return nil, err
+	}
+	// One channel puts a data section in the offer. The answer decides the kind of the rest.
+	if err = l.createLane(0, true); err == nil {
+		err = l.describe(nil)
+	}
+	return l.orClose(err)
+}
+
+// Answer starts a link for an offer. LocalDescription then has the answer.
+func (n *Network) Answer(config Config, offer Description) (*Link, error) {
+	config.PeerLeads = config.PeerLeads && offer.Hello != nil
+	l, err := n.newLink(config, false)
+	if err != nil {
+		return nil, err
+	}
+	return l.orClose(l.Accept(offer))
+}
+
+func (l *Link) orClose(err error) (*Link, error) {
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+	return l, nil
+}
+
 // Offerer reports whether this side makes the offers.
 func (l *Link) Offerer() bool { return l.offerer }
 
@@ -44,23 +76,6 @@ func (l *Link) LocalDescription() wire.Message {
 	l.told = l.local.candidates
 	return l.local.message()
 }
-
-// NewCandidates returns the candidates that the peer has not been told of.
-func (l *Link) NewCandidates() (messages []wire.Message) {
-	current := l.paths.candidates()
-	for _, candidate := range current {
-		if !slices.Contains(l.told, candidate) {
-			messages = append(messages, wire.Message{Type: wire.Candidate, Candidate: wire.ICECandidate{
-				Candidate: candidate, SDPMid: new(l.local.mid), SDPMLineIndex: new(uint64(0)), UsernameFragment: new(l.local.Ufrag),
-			}})
-		}
-	}
-	l.told = current
-	return messages
-}
-
-// Candidates returns every local candidate known now.
-func (l *Link) Candidates() []string { return l.paths.candidates() }
 
 // Steered reports whether both sides move between paths without an ICE restart.
 func (l *Link) Steered() bool { return !InBrowser && l.remote.Hello != nil && l.remote.Hello.Steers }
@@ -123,8 +138,7 @@ func (l *Link) Accept(remote Description) error {
 	case remote.Ufrag == l.remote.Ufrag && (hello != nil || remote.sdp == l.remote.sdp):
 		l.addCandidates(remote)
 		return nil
-	case l.offerer && (!l.awaiting || hello != nil && (hello.Link != l.ID() || hello.Round != l.config.Hello.Round)),
-		!l.offerer && hello != nil && hello.Round <= l.config.Hello.Round:
+	case l.outdated(hello):
 		return ErrOutdated
 	}
 	if l.remote.sdp == "" {
@@ -146,7 +160,8 @@ func (l *Link) Accept(remote Description) error {
 	}
 	l.remote, l.awaiting, l.added = remote, false, nil
 	if !l.offerer {
-		if l.config.Hello.Link = remote.Link; remote.Hello != nil {
+		l.config.Hello.Link = remote.Link
+		if remote.Hello != nil {
 			l.config.Hello.Round = remote.Hello.Round
 		}
 		if err := l.describe(nil); err != nil {
@@ -158,57 +173,17 @@ func (l *Link) Accept(remote Description) error {
 	return nil
 }
 
-func (l *Link) createLanes(remote Description) error {
-	plain := remote.Hello == nil
-	l.mu.Lock()
-	if l.plain, l.peerLimit = plain, MaxReliable; plain {
-		l.peerLimit = min(remote.maxMessage, maxSCTPMessage)
+// outdated reports whether a new description belongs to an earlier negotiation.
+// A plain peer's has no hello to tell by.
+func (l *Link) outdated(hello *Hello) bool {
+	switch {
+	case l.offerer && !l.awaiting:
+		return true
+	case hello == nil:
+		return false
+	case l.offerer:
+		return hello.Link != l.ID() || hello.Round != l.config.Hello.Round
+	default:
+		return hello.Round <= l.config.Hello.Round
 	}
-	l.mu.Unlock()
-	if plain && !l.offerer {
-		l.pc.OnDataChannel(l.acceptLane)
-		return nil
-	}
-	for i, lane := range l.lanes {
-		if !lane.claimed.Load() {
-			if err := l.createLane(i, !plain); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (l *Link) addCandidates(remote Description) {
-	early := l.early
-	l.early = nil
-	for _, candidate := range remote.candidates {
-		l.AddCandidate(wire.ICECandidate{Candidate: candidate})
-	}
-	for _, candidate := range early {
-		l.AddCandidate(candidate)
-	}
-}
-
-// AddCandidate takes one of the peer's candidates at any time: early, repeated
-// or from another negotiation. One that the guard forbids is dropped.
-func (l *Link) AddCandidate(candidate wire.ICECandidate) {
-	ufrag := candidate.UsernameFragment
-	if l.remote.sdp == "" || ufrag != nil && *ufrag != "" && *ufrag != l.remote.Ufrag {
-		l.early = keepLast(l.early, candidate)
-		return
-	}
-	// A long-lived link outlives addresses, so it may add more than one description holds.
-	if !slices.Contains(l.added, candidate.Candidate) && len(l.added) < 4*maxCandidates {
-		l.added = append(l.added, candidate.Candidate)
-		if l.paths.admit(candidate.Candidate) {
-			// One bad candidate does not spoil the others.
-			_ = l.pc.AddICECandidate(webrtc.ICECandidateInit{Candidate: candidate.Candidate, SDPMid: new(l.remote.mid)})
-		}
-	}
-}
-
-// keepLast appends candidate, and forgets the oldest beyond the limit.
-func keepLast(candidates []wire.ICECandidate, candidate wire.ICECandidate) []wire.ICECandidate {
-	return append(candidates[max(0, len(candidates)-maxCandidates+1):], candidate)
 }

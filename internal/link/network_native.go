@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	dtlscurve "github.com/pion/dtls/v3/pkg/crypto/elliptic"
-	pionice "github.com/pion/ice/v4"
 	"github.com/pion/interceptor"
 	"github.com/pion/webrtc/v4"
 
@@ -22,24 +20,6 @@ import (
 
 // InBrowser says that the browser runs ICE, rather than package endpoint.
 const InBrowser = false
-
-const (
-	// dtlsFirstRetry doubles with each repeat, so a slower path costs a few
-	// duplicate packets and no more.
-	dtlsFirstRetry = 150 * time.Millisecond
-	// maxSCTPTimeout bounds the backoff after an outage. It stays above a relayed
-	// round trip at 600 ms a leg, plus a delayed acknowledgement.
-	maxSCTPTimeout = 2 * time.Second
-	// windowStep is what the congestion window gains in a round trip without loss.
-	// It still halves on each loss. More is quicker under random loss, and takes
-	// more of a shared link from other traffic.
-	windowStep = 16 << 10
-	// leastWindow is two packets, as in QUIC, and a few updates. With one packet in
-	// flight, each would wait 200 ms for its acknowledgement.
-	leastWindow = 3000
-	// checksPerPair, at 200 ms each, lets a plain peer's relay arrive late.
-	checksPerPair = 50
-)
 
 // Network is what the links of one scope share.
 type Network struct {
@@ -72,33 +52,14 @@ func (n *Network) connect(config Config, hungUp func(), backlog func() int) (*we
 	}
 	p := &paths{n.endpoint, n.endpoint.NewFlow(config.Notify, backlog), n.config.Guard}
 	p.flow.ExpectRelay(!config.NoRelay)
-	settings := webrtc.SettingEngine{LoggerFactory: pionlog.Factory(n.config.Log)}
+	settings := tunedSettings()
+	settings.LoggerFactory = pionlog.Factory(n.config.Log)
 	settings.SetNet(endpoint.Network())
 	settings.SetICEUDPMux(p.flow)
 	settings.SetICEBindingRequestHandler(p.flow.HandleCheck)
-	settings.SetNetworkTypes([]webrtc.NetworkType{webrtc.NetworkTypeUDP4, webrtc.NetworkTypeUDP6})
-	settings.SetICEMulticastDNSMode(pionice.MulticastDNSModeDisabled)
-	settings.SetICETimeouts(0, 0, 0) // The flow sends keepalives and judges liveness.
-	settings.SetICEMaxBindingRequests(checksPerPair)
-	settings.SetHostAcceptanceMinWait(0)
-	settings.SetSrflxAcceptanceMinWait(0)
-	settings.SetPrflxAcceptanceMinWait(0)
-	// Only a plain peer is chosen for by nomination, which is final.
-	settings.SetRelayAcceptanceMinWait(500 * time.Millisecond)
-	settings.SetDTLSInsecureSkipHelloVerify(true)                                    // ICE has already proved the address.
-	settings.SetDTLSEllipticCurves(dtlscurve.P256, dtlscurve.X25519, dtlscurve.P384) // Go's P-256 is the quickest.
-	settings.SetDTLSRetransmissionInterval(dtlsFirstRetry)
 	if config.PeerLeads {
 		_ = settings.SetAnsweringDTLSRole(webrtc.DTLSRoleServer) // Fails only for other roles.
 	}
-	settings.EnableSctpSnap(true)
-	settings.EnableSCTPZeroChecksum(true) // DTLS already protects every packet.
-	settings.SetSCTPMaxMessageSize(maxSCTPMessage)
-	settings.SetSCTPCwndCAStep(windowStep)
-	settings.SetSCTPMinCwnd(leastWindow)
-	settings.SetSCTPRTOMax(maxSCTPTimeout)
-	settings.DetachDataChannels()
-	settings.DisableCloseByDTLS(true) // The link closes it, on a goroutine that it owns.
 	api := webrtc.NewAPI(webrtc.WithSettingEngine(settings),
 		webrtc.WithMediaEngine(&webrtc.MediaEngine{}), webrtc.WithInterceptorRegistry(&interceptor.Registry{}))
 	pc, err := api.NewPeerConnection(webrtc.Configuration{Certificates: []webrtc.Certificate{*certificate}})
@@ -123,12 +84,7 @@ func (p *paths) gather(_ *webrtc.PeerConnection, snapshot ice.Snapshot, doubt bo
 
 func (p *paths) restarting() { p.flow.ExpectRelay(true) }
 
-func (p *paths) candidates() (texts []string) {
-	for _, candidate := range p.endpoint.Candidates() {
-		texts = append(texts, candidate.String())
-	}
-	return texts
-}
+func (p *paths) candidates() []string { return p.endpoint.Candidates() }
 
 func (p *paths) setLocal(d Description) {
 	p.flow.SetLocal(endpoint.Credentials{Ufrag: d.Ufrag, Password: d.password})

@@ -1,24 +1,25 @@
 package link
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"sync"
-)
-
-// Small messages are cut from slabs, which double in size while a lane is in use.
-const (
-	minSlab = 256
-	maxSlab = 16 << 10
 )
 
 // Sink takes a link's messages. It is called from one goroutine per channel,
 // and must not block. It owns the messages' bytes, but not the outer slice.
 // For each message of a reliable channel it must in time call Consumed.
 type Sink func(channel int, messages [][]byte)
+
+// Start begins to hand messages to sink, or to discard them if it is nil. Until
+// then they wait, and a link that has opened does not count as ended. Only the
+// first call has an effect.
+func (l *Link) Start(sink Sink) {
+	l.starting.Do(func() {
+		l.sink = sink
+		close(l.started)
+	})
+}
 
 // Consumed says that the game has read a reliable message of size bytes, which
 // lets the peer send more.
@@ -68,7 +69,10 @@ func (l *Link) readLane(lane *lane) {
 		}
 		if plain {
 			messages = append(messages, chunk)
-		} else if messages, err = frames.split(messages, chunk); err == nil && lane.channel.Unreliable && frames.missing > 0 {
+		} else {
+			messages, err = frames.split(messages, chunk)
+		}
+		if err == nil && lane.channel.Unreliable && frames.missing > 0 {
 			err = errors.New("unreliable message is cut short")
 		}
 		if err == nil {
@@ -81,33 +85,6 @@ func (l *Link) readLane(lane *lane) {
 		clear(messages)
 		messages = messages[:0]
 	}
-}
-
-// slab is an allocation that received bytes are cut from.
-type slab struct {
-	size int
-	rest []byte
-}
-
-var scratchPool = sync.Pool{New: func() any { return new([maxSCTPMessage]byte) }}
-
-// read returns the stream's next message. An idle lane holds no large buffer:
-// one is borrowed only when a message is waiting that does not fit.
-func (s *slab) read(from stream) ([]byte, error) {
-	n, err := from.Read(s.rest)
-	if errors.Is(err, io.ErrShortBuffer) {
-		scratch := scratchPool.Get().(*[maxSCTPMessage]byte)
-		defer scratchPool.Put(scratch)
-		if n, err = from.Read(scratch[:]); n >= maxSlab/8 {
-			return slices.Clip(slices.Clone(scratch[:n])), err
-		}
-		s.size = min(max(2*s.size, n, minSlab), maxSlab)
-		s.rest = make([]byte, s.size)
-		copy(s.rest, scratch[:n])
-	}
-	chunk := s.rest[:n:n]
-	s.rest = s.rest[n:]
-	return chunk, err
 }
 
 // deliver hands over the messages that a chunk of size bytes has completed.
@@ -145,39 +122,4 @@ func (l *Link) deliver(lane *lane, messages [][]byte, size int, plain bool) erro
 	lane.read += uint64(size)
 	l.checkFarewell()
 	return nil
-}
-
-// deframer cuts a lane's chunks into messages. Each message has its length in
-// front, as a varint that is never split between chunks.
-type deframer struct {
-	limit   int
-	partial []byte
-	missing int
-}
-
-// split appends the messages that chunk completes. Whole ones share its memory.
-func (d *deframer) split(messages [][]byte, chunk []byte) ([][]byte, error) {
-	for len(chunk) > 0 {
-		if d.missing == 0 {
-			size, n := binary.Uvarint(chunk)
-			if n <= 0 || size > uint64(d.limit) {
-				return nil, fmt.Errorf("message length is malformed or over the limit of %d", d.limit)
-			}
-			if chunk = chunk[n:]; int(size) <= len(chunk) {
-				messages, chunk = append(messages, chunk[:size:size]), chunk[size:]
-				continue
-			}
-			d.missing = int(size)
-		}
-		n := min(d.missing, len(chunk))
-		if cap(d.partial)-len(d.partial) < n {
-			// Memory follows what has arrived, not what the peer has claimed.
-			d.partial = slices.Grow(d.partial, min(d.missing, 8*(len(d.partial)+n)))
-		}
-		d.partial, d.missing, chunk = append(d.partial, chunk[:n]...), d.missing-n, chunk[n:]
-		if d.missing == 0 {
-			messages, d.partial = append(messages, slices.Clip(d.partial)), nil
-		}
-	}
-	return messages, nil
 }

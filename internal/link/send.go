@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -86,21 +85,6 @@ func (l *Link) regain(lane *lane, cost int) {
 	}
 }
 
-// Leave stops taking messages and delivers those that are queued. The link
-// then ends as Flushed, or as Left if the peer leaves too.
-func (l *Link) Leave() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.leaving = true
-	for _, lane := range l.lanes {
-		if l.plain && lane.stream != nil {
-			// A plain peer says nothing back, so SCTP's acknowledgement has to do.
-			lane.data.Load().SetBufferedAmountLowThreshold(0)
-		}
-	}
-	l.wakeWriter()
-}
-
 func (l *Link) wakeWriter() { l.writer.wake() }
 
 // writeLanes moves blocks to pion, one from each lane in turn, so that a large
@@ -161,31 +145,4 @@ func (l *Link) pionHasRoom(lane *lane) bool {
 		held = lane.data.Load().BufferedAmount()
 	}
 	return held < limit
-}
-
-// finishLeaving says goodbye once every reliable lane is empty, and reports whether it has.
-func (l *Link) finishLeaving() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.leaving || slices.ContainsFunc(l.lanes, func(lane *lane) bool {
-		return !lane.channel.Unreliable && (lane.blocks.Len() > 0 || l.plain && lane.stream != nil && lane.data.Load().BufferedAmount() > 0)
-	}) {
-		return false
-	}
-	if data := l.lanes[1].data.Load(); l.plain && InBrowser && data != nil {
-		// A browser's buffered amount leaves out what is in flight. It closes a channel
-		// only once that has arrived, and the reader then ends the link.
-		_ = data.Close()
-		return true
-	}
-	if l.plain {
-		l.endLocked(Flushed, nil)
-		return true
-	}
-	var written []uint64
-	for _, lane := range l.lanes[1:] {
-		written = append(written, lane.written)
-	}
-	l.sendControl(controlFrame{Goodbye: written})
-	return true
 }

@@ -50,7 +50,8 @@ func Classify(addr netip.Addr) Class {
 	switch {
 	case addr.IsLoopback():
 		return Loopback
-	case !addr.IsValid(), addr.IsUnspecified(), addr.IsMulticast(), addr.IsLinkLocalUnicast(), within(forbidden, addr):
+	case !addr.IsValid(), addr.IsUnspecified(), addr.IsMulticast(), addr.IsLinkLocalUnicast(),
+		slices.ContainsFunc(forbidden, func(prefix netip.Prefix) bool { return prefix.Contains(addr) }):
 		return Forbidden
 	case addr.IsPrivate(), carrierNAT.Contains(addr):
 		return Private
@@ -84,15 +85,6 @@ func translated(addr netip.Addr) []netip.Addr {
 		return readings
 	}
 	return nil
-}
-
-func within(ranges []netip.Prefix, addr netip.Addr) bool {
-	for _, prefix := range ranges {
-		if prefix.Contains(addr) {
-			return true
-		}
-	}
-	return false
 }
 
 func prefixes(texts ...string) []netip.Prefix {

@@ -18,10 +18,11 @@ const maxResponseHeaderBytes = 32 << 10
 // redirect, uses no proxy, inflates nothing and keeps no idle connection. The
 // guard judges the request as it is sent, so only a browser needs the URL here.
 func (g Guard) HTTPClient(_ *url.URL) (*http.Client, error) {
-	return &http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport:     oneRequest{g},
-	}, nil
+	return withoutRedirects(oneRequest{g}), nil
+}
+
+func withoutRedirects(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 }
 
 type oneRequest struct{ guard Guard }

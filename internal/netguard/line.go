@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"math"
@@ -36,9 +35,7 @@ type Line struct {
 func (g Guard) Line(origin *url.URL) (*Line, error) { return &Line{guard: g, origin: origin}, nil }
 
 // Client returns a client for the line's origin, which follows no redirect.
-func (l *Line) Client() *http.Client {
-	return &http.Client{Transport: l, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
+func (l *Line) Client() *http.Client { return withoutRedirects(l) }
 
 // Open connects ahead of the first request.
 func (l *Line) Open(ctx context.Context) error {
@@ -51,14 +48,9 @@ func (l *Line) Open(ctx context.Context) error {
 	}
 	stream := socket
 	if !isPlaintext(l.origin) {
-		config := l.guard.TLSConfig(l.origin.Hostname())
-		config.NextProtos = nil
-		secure := tls.Client(socket, config)
-		if err := secure.HandshakeContext(ctx); err != nil {
-			_ = socket.Close()
+		if stream, err = l.guard.Secure(ctx, socket, l.origin.Hostname()); err != nil {
 			return err
 		}
-		stream = secure
 	}
 	l.socket, l.stream, l.limit = socket, stream, &io.LimitedReader{R: stream}
 	l.reader = bufio.NewReader(l.limit)
