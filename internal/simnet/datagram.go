@@ -31,11 +31,8 @@ func (d *datagram) recycle() {
 func (c *packetConn) send(payload []byte, dst netip.AddrPort) error {
 	from, n := c.host, c.host.net
 	srcAddr, to, err := from.route(c.local.Addr(), dst.Addr())
-	if err != nil || !from.owns(srcAddr) {
+	if err != nil || to == nil || !from.owns(srcAddr) {
 		return err
-	}
-	if to == nil || !n.passesFilters(from, to, payload) || n.closed {
-		return nil
 	}
 	now := n.now()
 	src, ok := from.depart(netip.AddrPortFrom(srcAddr, c.local.Port()), dst, now)

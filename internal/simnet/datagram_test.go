@@ -166,26 +166,6 @@ func TestPartitionAndOfflineDropDatagrams(t *testing.T) {
 	})
 }
 
-func TestFilterSeesAndDrops(t *testing.T) {
-	simulate(t, simnet.Config{RTT: rtt}, func(t *testing.T, n *simnet.Network) {
-		hostA, hostB := openHosts(n)
-		a, b := bindAny(t, hostA), bindAny(t, hostB)
-		remove := n.Filter(func(from, to *simnet.Host, payload []byte) bool {
-			if from != hostA || to != hostB {
-				t.Errorf("saw a datagram from %v to %v", from.Addr(), to.Addr())
-			}
-			return string(payload) != "drop"
-		})
-		a.send(b.addr(), "drop")
-		a.send(b.addr(), "keep")
-		remove()
-		a.send(b.addr(), "drop")
-		if got := b.drain(); !slices.Equal(got, []string{"keep", "drop"}) {
-			t.Errorf("received %v", got)
-		}
-	})
-}
-
 func TestPacketSocketErrors(t *testing.T) {
 	simulate(t, simnet.Config{}, func(t *testing.T, n *simnet.Network) {
 		host, other := openHosts(n)

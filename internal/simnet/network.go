@@ -9,7 +9,6 @@ package simnet
 
 import (
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 )
@@ -53,15 +52,9 @@ type Network struct {
 	leases     uint32
 	partitions map[hostPair]int
 	stalled    []*lane
-	filters    []*filter // replaced and never edited, so that senders can run them unlocked
 }
 
-type (
-	hostPair struct{ low, high int }
-	filter   struct {
-		deliver func(from, to *Host, payload []byte) bool
-	}
-)
+type hostPair struct{ low, high int }
 
 // New starts a network, which runs one goroutine until Close.
 func New(config Config) *Network {
@@ -115,37 +108,6 @@ func (n *Network) Partition(a, b *Host) (heal func()) {
 		}
 		n.resumeLanes()
 	})
-}
-
-// Filter shows deliver each datagram that is sent to a host's address, before
-// loss, partitions and the receiver's NAT have their say, and drops it if the
-// answer is false. deliver runs on the senders' goroutines, so concurrently. It
-// may use the network, and must neither keep nor change payload.
-func (n *Network) Filter(deliver func(from, to *Host, payload []byte) (deliver bool)) (remove func()) {
-	added := &filter{deliver}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.filters = append(slices.Clone(n.filters), added)
-	return func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		n.filters = slices.DeleteFunc(slices.Clone(n.filters), func(f *filter) bool { return f == added })
-	}
-}
-
-// passesFilters releases mu while the filters run.
-func (n *Network) passesFilters(from, to *Host, payload []byte) bool {
-	filters := n.filters
-	if len(filters) == 0 {
-		return true
-	}
-	n.mu.Unlock()
-	defer n.mu.Lock()
-	passes := true
-	for _, f := range filters {
-		passes = f.deliver(from, to, payload) && passes
-	}
-	return passes
 }
 
 func (n *Network) connected(a, b *Host) bool {

@@ -6,7 +6,6 @@ package stockpeer
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -28,12 +27,9 @@ const (
 )
 
 var (
-	// ErrNoHost reports a Join of a room that nobody is in.
-	ErrNoHost = errors.New("stockpeer: the room has no host")
-	// ErrRoomTaken reports a Host of a room that someone else was in first.
-	ErrRoomTaken = errors.New("stockpeer: the room already has a host")
-	// ErrNoChannel reports a Send to a peer or a label that is not connected.
-	ErrNoChannel = errors.New("stockpeer: no such channel")
+	errNoHost    = errors.New("stockpeer: the room has no host")
+	errRoomTaken = errors.New("stockpeer: the room already has a host")
+	errNoChannel = errors.New("stockpeer: no such channel")
 )
 
 // Config says where and how a peer connects. ServerURL and Room are required.
@@ -42,11 +38,9 @@ type Config struct {
 	// for real sockets, which are confined to loopback.
 	Stack network.Stack
 	Net   transport.Net
-	// ServerURL is ws://host or wss://host, with or without /ws.
+	// ServerURL is ws://host, with or without /ws.
 	ServerURL string
-	// TLS configures wss. Nil trusts the system's roots.
-	TLS  *tls.Config
-	Room wire.RoomID
+	Room      wire.RoomID
 	// Key is the peer's identity. Nil makes a fresh one.
 	Key        *identity.Key
 	ICEServers []webrtc.ICEServer
@@ -95,7 +89,7 @@ func Host(ctx context.Context, config Config) (*Peer, error) {
 	}
 	if p.host != p.ID() {
 		p.Close()
-		return nil, ErrRoomTaken
+		return nil, errRoomTaken
 	}
 	p.running.Go(p.serve)
 	return p, nil
@@ -110,7 +104,7 @@ func Join(ctx context.Context, config Config) (*Peer, error) {
 	}
 	if p.host == p.ID() {
 		p.Close()
-		return nil, ErrNoHost
+		return nil, errNoHost
 	}
 	p.running.Go(p.serve)
 	select {
@@ -171,15 +165,12 @@ func newAPI(virtual transport.Net) *webrtc.API {
 // ID returns this peer's id.
 func (p *Peer) ID() identity.PeerID { return p.config.Key.ID() }
 
-// HostID returns the id of the room's host.
-func (p *Peer) HostID() identity.PeerID { return p.host }
-
 // Send queues one message. Like pion, it never blocks and sets no bound: for
 // bulk traffic, watch the Channel's BufferedAmount.
 func (p *Peer) Send(peer identity.PeerID, label string, data []byte) error {
 	channel := p.Channel(peer, label)
 	if channel == nil {
-		return ErrNoChannel
+		return errNoChannel
 	}
 	return channel.Send(data)
 }

@@ -65,7 +65,7 @@ func TestChannelsAndEvents(t *testing.T) {
 		}
 		second := start(t, Join, w.place(simnet.Open, Config{}))
 		wantEvent(t, host, Event{Kind: Joined, Peer: second.ID()})
-		if err := joiner.Send(second.ID(), Reliable, nil); !errors.Is(err, ErrNoChannel) {
+		if err := joiner.Send(second.ID(), Reliable, nil); !errors.Is(err, errNoChannel) {
 			t.Errorf("a send between joiners gave %v", err)
 		}
 
@@ -216,9 +216,9 @@ func TestFailures(t *testing.T) {
 				t.Errorf("error = %v, want %v", err, want)
 			}
 		}
-		want(Join, simnet.Open, time.Minute, ErrNoHost)
+		want(Join, simnet.Open, time.Minute, errNoHost)
 		start(t, Host, w.place(simnet.Open, Config{}))
-		want(Host, simnet.Open, time.Minute, ErrRoomTaken)
+		want(Host, simnet.Open, time.Minute, errRoomTaken)
 		for patience := rtt / 5; patience < 10*rtt; patience += rtt / 2 {
 			want(Join, simnet.Open, patience, context.DeadlineExceeded)
 		}

@@ -46,7 +46,6 @@ func connect(ctx context.Context, config Config) (s *signaling, roster []identit
 	}
 	client, err := netguard.New(network.Config{
 		Stack:                config.Stack,
-		TLS:                  config.TLS,
 		Loopback:             config.Net == nil,
 		AllowPublicPlaintext: true, // Virtual servers have public addresses.
 	}).HTTPClient(server)
