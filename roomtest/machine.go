@@ -9,7 +9,7 @@ import (
 	"github.com/roomlink/roomlink/network"
 )
 
-// NAT is what stands between a machine and the network.
+// NAT is what stands between a machine's IPv4 address and the network.
 type NAT = simnet.NAT
 
 // The kinds of NAT.

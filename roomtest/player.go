@@ -2,6 +2,8 @@ package roomtest
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/roomlink/roomlink/client"
@@ -16,7 +18,8 @@ type PlayerConfig struct {
 	MachineConfig
 	// On, if set, puts the player on this machine rather than a new one.
 	On *Machine
-	// Client's Network is set by the world, all but its TLS. So are Key and Servers, if they are nil.
+	// Client is the player's configuration. The world replaces its Network, all but
+	// TLS, and fills in Key and Servers if they are nil.
 	Client client.Config
 }
 
@@ -33,7 +36,7 @@ type Player struct {
 	tb TB
 }
 
-// Player adds a player.
+// Player adds a player, who is in no room yet.
 func (w *World) Player(config PlayerConfig) *Player {
 	w.tb.Helper()
 	machine, settings := config.On, config.Client
@@ -77,7 +80,8 @@ func (w *World) Room(n int, config client.RoomConfig) []*Player {
 }
 
 // Gather has the first player host and the rest join in turn. It returns when
-// every link is up, having read the PeerJoined events.
+// every link is up and everyone knows all the members, having read the
+// PeerJoined events.
 func (w *World) Gather(config client.RoomConfig, players ...*Player) {
 	w.tb.Helper()
 	if len(players) == 0 {
@@ -96,20 +100,24 @@ func (w *World) Gather(config client.RoomConfig, players ...*Player) {
 			player.Await(client.PeerJoined)
 		}
 	}
+	deadline := time.Now().Add(patience)
 	for _, player := range players {
-		for waited := time.Duration(0); len(player.Room.Members()) < len(players) && waited < patience; waited += time.Millisecond {
-			time.Sleep(time.Millisecond) // In a star no event tells of the roster.
+		for len(player.Room.Members()) < len(players) { // In a star no event tells of the roster.
+			if time.Now().After(deadline) {
+				player.fail(fmt.Errorf("sees %d of %d members", len(player.Room.Members()), len(players)))
+			}
+			time.Sleep(time.Millisecond)
 		}
 	}
 }
 
-// MustHost hosts a room.
+// MustHost hosts a room, and keeps it as p.Room.
 func (p *Player) MustHost(config client.RoomConfig) *client.Room {
 	p.tb.Helper()
 	return p.keep(p.Host(context.Background(), config))
 }
 
-// MustJoin joins a room.
+// MustJoin joins a room, and keeps it as p.Room.
 func (p *Player) MustJoin(inviteOrID string) *client.Room {
 	p.tb.Helper()
 	return p.keep(p.Join(context.Background(), inviteOrID))
@@ -118,25 +126,33 @@ func (p *Player) MustJoin(inviteOrID string) *client.Room {
 func (p *Player) keep(room *client.Room, err error) *client.Room {
 	p.tb.Helper()
 	if err != nil {
-		p.tb.Fatalf("roomtest: player %s: %v", p.ID().Short(), err)
+		p.fail(err)
 	}
 	p.Room = room
 	return room
 }
 
-// Await reads the player's room up to the next event of a kind, discarding
+// Await reads p.Room up to the next event of a kind, discarding
 // those before it. It waits for at most a minute.
 func (p *Player) Await(kind client.EventKind) client.Event {
 	p.tb.Helper()
+	if p.Room == nil {
+		p.fail(errors.New("has no room to read: use MustHost or MustJoin, or set Room"))
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for {
 		event, err := p.Room.Next(ctx)
 		if err != nil {
-			p.tb.Fatalf("roomtest: player %s, awaiting %s: %v", p.ID().Short(), kind, err)
+			p.fail(fmt.Errorf("awaiting %s: %w", kind, err))
 		}
 		if event.Kind == kind {
 			return event
 		}
 	}
+}
+
+func (p *Player) fail(err error) {
+	p.tb.Helper()
+	p.tb.Fatalf("roomtest: player %s: %v", p.ID().Short(), err)
 }

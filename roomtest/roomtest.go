@@ -43,8 +43,8 @@ type Config struct {
 	// RTT is the round trip between any two machines. Jitter adds up to that much
 	// to each trip.
 	RTT, Jitter time.Duration
-	// Loss is the chance that a UDP packet is lost, in bursts of LossBurst on
-	// average. TCP loses nothing.
+	// Loss is the chance, from 0 to 1, that a UDP packet is lost, in bursts of
+	// LossBurst on average. TCP loses nothing.
 	Loss      float64
 	LossBurst int
 	// Bandwidth caps each machine in each direction, in bits a second. Zero means no cap.
@@ -62,7 +62,12 @@ type Config struct {
 	ServerLogger *slog.Logger
 }
 
-func (c Config) conditions() simnet.Config {
+// conditions returns the network's share of c, and fails the test if c is out of range.
+func (c Config) conditions(tb TB) simnet.Config {
+	tb.Helper()
+	if !(c.Loss >= 0 && c.Loss <= 1) || min(c.RTT, c.Jitter) < 0 || min(c.LossBurst, c.Servers) < 0 || c.Bandwidth < 0 {
+		tb.Fatalf("roomtest: Loss must be from 0 to 1, and nothing negative: %+v", c)
+	}
 	return simnet.Config{Seed: c.Seed, RTT: c.RTT, Jitter: c.Jitter, Loss: c.Loss, LossBurst: c.LossBurst, Bandwidth: c.Bandwidth}
 }
 
@@ -81,15 +86,13 @@ type World struct {
 	players []*Player
 }
 
-// New starts a world.
+// New starts a world with its servers running. In a synctest bubble, call it
+// inside the bubble.
 func New(tb TB, config Config) *World {
 	tb.Helper()
-	if config.Loss < 0 || config.Loss > 1 || min(config.RTT, config.Jitter) < 0 || config.Bandwidth < 0 || config.Servers < 0 {
-		tb.Fatalf("roomtest: Loss must be from 0 to 1, and nothing negative: %+v", config)
-	}
 	var seed [32]byte
 	copy(seed[:], fmt.Sprint(config.Seed))
-	w := &World{tb: tb, config: config, network: simnet.New(config.conditions()), keys: rand.NewChaCha8(seed)}
+	w := &World{tb: tb, config: config, network: simnet.New(config.conditions(tb)), keys: rand.NewChaCha8(seed)}
 	tb.Cleanup(w.close)
 	for i := range cmp.Or(config.Servers, 1) {
 		w.Servers = append(w.Servers, w.newServer(fmt.Sprintf("signal%d.test", i+1)))
@@ -115,10 +118,12 @@ func (w *World) close() {
 	w.network.Close()
 }
 
-// SetConditions changes the network's RTT, Jitter, Loss, LossBurst and Bandwidth.
+// SetConditions replaces the network's RTT, Jitter, Loss, LossBurst and Bandwidth,
+// all five at once. The other fields have no effect here.
 func (w *World) SetConditions(config Config) {
+	w.tb.Helper()
 	config.Seed = w.config.Seed
-	w.network.SetConditions(config.conditions())
+	w.network.SetConditions(config.conditions(w.tb))
 }
 
 // Partition cuts two machines off from each other until heal is called.

@@ -1,6 +1,8 @@
 package roomtest_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -57,5 +59,27 @@ func TestSeedDecidesKeys(t *testing.T) {
 	}
 	if first, again, other := id(1), id(1), id(2); first != again || first == other {
 		t.Fatalf("seeds 1, 1 and 2 gave %s, %s and %s", first, again, other)
+	}
+}
+
+// stopper is a test whose Fatalf panics with its message.
+type stopper struct{ *testing.T }
+
+func (stopper) Fatalf(format string, args ...any) { panic(fmt.Sprintf(format, args...)) }
+
+func TestMistakesAreNamed(t *testing.T) {
+	for says, mistake := range map[string]func(*roomtest.World){
+		"Loss must be from 0 to 1": func(w *roomtest.World) { w.SetConditions(roomtest.Config{Loss: 5}) },
+		"has no room":              func(w *roomtest.World) { w.Player(roomtest.PlayerConfig{}).Await(client.Message) },
+		"needs a player":           func(w *roomtest.World) { w.Room(0, client.RoomConfig{}) },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			defer func() {
+				if got := fmt.Sprint(recover()); !strings.Contains(got, says) {
+					t.Errorf("got %q, want %q", got, says)
+				}
+			}()
+			mistake(roomtest.New(stopper{t}, roomtest.Config{}))
+		})
 	}
 }
