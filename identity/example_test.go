@@ -1,9 +1,7 @@
 package identity_test
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"path/filepath"
@@ -21,11 +19,7 @@ func Example() {
 	path := filepath.Join(dir, "player.key")
 
 	start := func() *identity.Key {
-		key, err := identity.Load(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			key = identity.Generate()
-			err = key.Save(path)
-		}
+		key, err := identity.LoadOrCreate(path)
 		if err != nil {
 			log.Fatal(err)
 		}

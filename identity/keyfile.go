@@ -46,6 +46,18 @@ func Load(path string) (*Key, error) {
 	return key, nil
 }
 
+// LoadOrCreate is Load, but first saves a fresh key if there is no file. Programs
+// that start together get the same key. The file's directory must exist.
+func LoadOrCreate(path string) (*Key, error) {
+	if key, err := Load(path); !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if err := Generate().Save(path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return Load(path)
+}
+
 // Save writes the key to a new file, as PKCS#8 PEM with mode 0600. The file
 // appears whole or not at all. If path exists, it is left alone and the error
 // matches fs.ErrExist. The file system must support hard links.

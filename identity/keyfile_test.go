@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -134,4 +135,22 @@ func FuzzParseKeyFile(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestProgramsThatStartTogetherGetOneKey(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "player.key")
+	ids := make([]PeerID, 8)
+	var programs sync.WaitGroup
+	for i := range ids {
+		programs.Go(func() {
+			if key, err := LoadOrCreate(path); err != nil {
+				t.Error(err)
+			} else {
+				ids[i] = key.ID()
+			}
+		})
+	}
+	if programs.Wait(); len(slices.Compact(ids)) != 1 {
+		t.Errorf("got %v", ids)
+	}
 }
