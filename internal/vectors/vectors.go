@@ -16,24 +16,24 @@ import (
 	"github.com/roomlink/roomlink/identity"
 )
 
-// DirVariable names the environment variable that points at another set of
+// dirVariable names the environment variable that points at another set of
 // vectors in the same layout. Tests must assume no case names or counts.
-const DirVariable = "ROOMLINK_VECTORS"
+const dirVariable = "ROOMLINK_VECTORS"
 
 // Load decodes the named file, such as "frames.json", from the folder in
-// DirVariable, or else from the module's testdata/vectors. A relative folder
+// dirVariable, or else from the module's testdata/vectors. A relative folder
 // starts at the module's root. Keys match T's fields in any letter case, and
 // unknown ones are ignored.
 func Load[T any](tb testing.TB, name string) T {
 	tb.Helper()
-	dir := os.Getenv(DirVariable)
+	dir := os.Getenv(dirVariable)
 	if dir == "" {
 		return LoadBundled[T](tb, name)
 	}
 	return load[T](tb, dir, name)
 }
 
-// LoadBundled is Load from testdata/vectors, whatever DirVariable says. It is
+// LoadBundled is Load from testdata/vectors, whatever dirVariable says. It is
 // for the files that another set need not have.
 func LoadBundled[T any](tb testing.TB, name string) T {
 	tb.Helper()

@@ -85,3 +85,8 @@ func fitsUnits(text string, limit int) bool {
 // isName reports whether text may stand for a peer or a code in a control
 // frame. Such a name need not be a key: it proves nothing until it signs.
 func isName[T ~string](text T) bool { return text != "" && fitsUnits(string(text), maxNameUnits) }
+
+// marshalBody encodes an HTTP body, and cannot fail: it replaces invalid UTF-8.
+func marshalBody(value any) []byte {
+	return must(json.Marshal(value, jsontext.AllowInvalidUTF8(true)))
+}

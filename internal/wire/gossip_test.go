@@ -103,3 +103,29 @@ func FuzzGossipDecode(f *testing.F) {
 		}
 	})
 }
+
+// FuzzNames checks that each name that is accepted has one spelling.
+func FuzzNames(f *testing.F) {
+	for _, text := range []string{
+		"/my-game", "/orbitdb/zdpuAxKCBsAKQpEw456S49oVDkWJ9PZa44KGRfVBWHiXN3UH8", DefaultRoot.ScopeTopic(NewRoomID().Scope()),
+		strings.Repeat("ab", 32), libp2pKeyPrefix + string(must(frameSigner.ID().PublicKey())),
+	} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if root, err := ParseRoot(text); err == nil {
+			if again, err := ParseRoot(string(root)); err != nil || again != root {
+				t.Errorf("the root %q became %q, %v", root, again, err)
+			}
+		}
+		if scope, ok := DefaultRoot.ScopeOf(text); ok && (DefaultRoot.ScopeTopic(scope) != text || string(scope) != strings.ToLower(string(scope))) {
+			t.Errorf("the scope is %q", scope)
+		}
+		if id := new(TokenID); id.UnmarshalText([]byte(text)) == nil && string(must(id.MarshalText())) != text {
+			t.Errorf("the token's id is %x", id[:])
+		}
+		if key, err := SourceOf([]byte(text)).PublicKey(); err == nil && libp2pKeyPrefix+string(key) != text {
+			t.Errorf("the source's key is %x", key)
+		}
+	})
+}

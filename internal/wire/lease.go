@@ -12,20 +12,6 @@ import (
 // LeaseTime is how long a room may run after its host's token was last proved valid.
 const LeaseTime = 120 * time.Second
 
-// CookiePrefix starts the name of every guest cookie.
-const CookiePrefix = "roomlink-"
-
-// Why a private server refuses a credential, in an HTTP answer or a close.
-const (
-	// CodeTokenInvalid is for a token that is unknown, deleted or expired.
-	CodeTokenInvalid   Code = "token-invalid"
-	CodeTokenRevoked   Code = "token-revoked"
-	CodeTokenSuspended Code = "token-suspended"
-	// CodeCookieInvalid is for a cookie that is forged or has expired, or whose
-	// code or host's token no longer counts.
-	CodeCookieInvalid Code = "cookie-invalid"
-)
-
 // TokenID is the SHA-256 of a host token. It names the token, and cannot be used as one.
 type TokenID [sha256.Size]byte
 

@@ -9,23 +9,15 @@ import (
 // RedeemPath is where a guest redeems a ticket or a short code.
 const RedeemPath = "/api/redeem-code"
 
-// Limits of that endpoint.
+// CookiePrefix starts the name of every guest cookie.
+const CookiePrefix = "roomlink-"
+
+// Limits of a redemption.
 const (
 	MaxRedeemRequestBytes = 512
 	MaxRedeemReplyBytes   = 8 * MaxShortInviteBytes // Every byte may be escaped.
 	// MaxRedeemWaitSec bounds how long a server waits for a code that it does not know.
 	MaxRedeemWaitSec = 20
-)
-
-// Causes in the body of an HTTP refusal, beside the codes about tokens.
-const (
-	CodeCredentialRequired Code = "credential-required"
-	CodeWrongRoom          Code = "wrong-room"
-	CodeOriginRefused      Code = "origin-refused"
-	CodeStoreUnavailable   Code = "store-unavailable"
-	CodeUnknownCode        Code = "unknown-code"
-	CodeTooManyFailures    Code = "too-many-failures"
-	CodeOwnerRequired      Code = "owner-required"
 )
 
 // RedeemRequest holds Short, or else Ticket.
@@ -61,14 +53,16 @@ func EncodeRedeemRequest(request RedeemRequest) []byte {
 	if request.Short == "" {
 		body.Ticket = hex.EncodeToString(request.Ticket[:])
 	}
-	return marshalToken(body)
+	return marshalBody(body)
 }
 
 // ParseRedeemRequest decodes a request, and cuts its wait to the limit.
 func ParseRedeemRequest(data []byte) (request RedeemRequest, err error) {
 	var body redeemJSON
-	if len(data) > MaxRedeemRequestBytes || json.Unmarshal(data, &body) != nil || body.WaitSec < 0 ||
-		(body.Short == "") == (body.Ticket == "") || body.Short == "" && !decodeHex(request.Ticket[:], body.Ticket) {
+	readable := len(data) <= MaxRedeemRequestBytes && json.Unmarshal(data, &body) == nil && body.WaitSec >= 0
+	shortAlone := body.Short != "" && body.Ticket == ""
+	ticketAlone := body.Short == "" && decodeHex(request.Ticket[:], body.Ticket)
+	if !readable || !shortAlone && !ticketAlone {
 		return RedeemRequest{}, malformed("a redemption has either a ticket of 32 hex digits or a code")
 	}
 	request.Short, request.WaitSec, request.Again = body.Short, min(body.WaitSec, MaxRedeemWaitSec), body.Again
@@ -76,7 +70,7 @@ func ParseRedeemRequest(data []byte) (request RedeemRequest, err error) {
 }
 
 // EncodeRedeemReply returns the body of a reply.
-func EncodeRedeemReply(reply RedeemReply) []byte { return marshalToken(reply) }
+func EncodeRedeemReply(reply RedeemReply) []byte { return marshalBody(reply) }
 
 // ParseRedeemReply decodes a reply. Its errors never quote it.
 func ParseRedeemReply(data []byte) (reply RedeemReply, err error) {
@@ -85,25 +79,3 @@ func ParseRedeemReply(data []byte) (reply RedeemReply, err error) {
 	}
 	return reply, nil
 }
-
-type refusalJSON struct {
-	Error Code `json:"error"`
-}
-
-// EncodeRefusal returns the body of an HTTP refusal.
-func EncodeRefusal(cause Code) []byte { return marshalToken(refusalJSON{cause}) }
-
-// ParseRefusal returns the cause in an HTTP refusal, or nothing.
-func ParseRefusal(data []byte) Code {
-	var body refusalJSON
-	if json.Unmarshal(data, &body) != nil {
-		return ""
-	}
-	return body.Error
-}
-
-// What a server's operator has decided.
-const (
-	CodeBanned     Code = "banned"
-	CodeRoomClosed Code = "room-closed"
-)

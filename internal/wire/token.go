@@ -5,7 +5,6 @@ import (
 	"unicode"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/roomlink/roomlink/identity"
 )
@@ -41,7 +40,7 @@ type TokenReply struct {
 
 // EncodeTokenRequest returns the body of a request.
 func EncodeTokenRequest(request TokenRequest) []byte {
-	return marshalToken(claimJSON{request.PeerID, present(request.Proof.toJSON())})
+	return marshalBody(claimJSON{request.PeerID, present(request.Proof.toJSON())})
 }
 
 // ParseTokenRequest decodes a request without verifying its proof.
@@ -58,7 +57,7 @@ func ParseTokenRequest(data []byte) (TokenRequest, error) {
 }
 
 // EncodeTokenReply returns the body of a reply.
-func EncodeTokenReply(reply TokenReply) []byte { return marshalToken(reply) }
+func EncodeTokenReply(reply TokenReply) []byte { return marshalBody(reply) }
 
 // ParseTokenReply decodes and validates a reply. Its errors never quote it.
 func ParseTokenReply(data []byte) (TokenReply, error) {
@@ -98,9 +97,4 @@ func CheckTURNURLs(urls []string) error {
 
 func isTokenField(text string) bool {
 	return text != "" && fitsUnits(text, maxTokenFieldUnits) && !strings.ContainsFunc(text, unicode.IsControl)
-}
-
-// marshalToken cannot fail: it replaces invalid UTF-8.
-func marshalToken(value any) []byte {
-	return must(json.Marshal(value, jsontext.AllowInvalidUTF8(true)))
 }
