@@ -35,42 +35,47 @@ func (d *driver) announce() error {
 // else may be its successor or a stranger, who must not learn this player's
 // address by naming a server.
 func (d *driver) consider(announcement Announcement) {
-	widened := d.widenAt.IsZero()
 	switch host := announcement.Host; {
 	case host == d.search.self || announcement.State == Closed:
 	case d.search.hosting():
 		d.emit(Event{Kind: Rival, Via: d.topic, Peer: host})
 	case host == d.search.host:
 		d.tryEndpoint(announcement.Endpoint)
-		if d.search.found {
-			return
-		}
-		// It may have subscribed after the last call.
-		if d.call(host); widened {
-			d.attend(host)
+		if !d.search.found {
+			d.approach(host) // It may have subscribed after the last call.
 		}
 	case d.search.found || len(d.announcers) == maxAnnounced || slices.Contains(d.announcers, host):
 	case d.search.host == "":
 		d.announcers = append(d.announcers, host)
 		d.tryEndpoint(announcement.Endpoint)
-		if d.call(host); widened {
-			d.attend(host)
-		}
+		d.approach(host)
 	default:
-		if d.announcers = append(d.announcers, host); widened {
+		d.announcers = append(d.announcers, host)
+		if d.widened() {
 			d.call(host)
 		}
 	}
 }
 
+// approach calls a likely host, and attends it too once calls have gone unanswered.
+func (d *driver) approach(host identity.PeerID) {
+	d.call(host)
+	if d.widened() {
+		d.attend(host)
+	}
+}
+
+func (d *driver) widened() bool { return d.widenAt.IsZero() }
+
 // widen follows a call that is still unanswered. The connection may be
 // dead, the host may have a successor, or it may be a plain Signaling v1 host,
 // which offers only to those who publish their presence.
 func (d *driver) widen() {
-	if d.widenAt.IsZero() || time.Now().Before(d.widenAt) {
+	if d.widened() || time.Now().Before(d.widenAt) {
 		return
 	}
-	if d.widenAt = (time.Time{}); d.topic == nil || d.search.found {
+	d.widenAt = time.Time{}
+	if d.topic == nil || d.search.found {
 		return
 	}
 	d.topic.Probe()
@@ -86,12 +91,14 @@ func (d *driver) widen() {
 	}
 }
 
+// call has the owner contact host, if that listens on gossip.
 func (d *driver) call(host identity.PeerID) {
 	if announcement, _ := d.topic.Announced(host); announcement.GossipSignaling {
 		d.emit(Event{Kind: Contact, Via: d.topic, Peer: host, Host: cmp.Or(d.search.host, host)})
 	}
 }
 
+// attend publishes this peer's presence, which an invite-only room keeps to itself.
 func (d *driver) attend(host identity.PeerID) {
 	if d.search.open {
 		_ = d.topic.Attend(host) // It fails only once gossip is closed, or for too many hosts.
@@ -101,7 +108,8 @@ func (d *driver) attend(host identity.PeerID) {
 // bind ties gossip to a host that has just become known, and whose announcement
 // may have come before that.
 func (d *driver) bind(host identity.PeerID) {
-	if d.announcers = nil; d.topic == nil || d.search.hosting() {
+	d.announcers = nil
+	if d.topic == nil || d.search.hosting() {
 		return
 	}
 	d.attend(host)
@@ -124,16 +132,6 @@ func (d *driver) tryEndpoint(text string) {
 		d.servers = append(d.servers, server{Server: endpoint, announced: true})
 		d.search.add(time.Now())
 	}
-}
-
-func (d *driver) gossipOutcome() error {
-	if err := d.topic.Err(); err != nil || d.search.found {
-		return err
-	}
-	if _, announced := d.topic.Announced(d.search.host); announced || d.search.host == "" && len(d.announcers) > 0 {
-		return ErrHostSilent
-	}
-	return ErrRoomNotFound
 }
 
 // loseGossip goes on with the servers alone.

@@ -8,6 +8,10 @@
 // When the server is lost, the race runs again: at once, then after about 1, 2
 // and 4 s. A host goes on for as long as it is open. A joiner then rests until
 // [Dialer.Wake].
+//
+// A program that drives pion itself reads [Dialer.Events]. As a joiner, it sends
+// its offer at each [Contact], and calls Found when the answer is [Received]. As
+// a host, it answers the offers that it receives.
 package dialer
 
 import (
@@ -16,6 +20,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,6 +32,7 @@ import (
 
 // Config describes one peer's part in one room.
 type Config struct {
+	// Key and Scope are required, and are session.Config's.
 	Key   *identity.Key
 	Scope session.Scope
 	// Host is Key's own id to host the room, another's to join that host, or
@@ -44,7 +50,8 @@ type Config struct {
 	// Gossip, if set, runs beside the servers. Bootstrap adds peers for this room alone.
 	Gossip    Gossip
 	Bootstrap []string
-	Network   network.Config
+	// Network says which addresses may be dialed, and on which stack.
+	Network network.Config
 	// Accept is session.Config's. Until the room is found, only a supposed
 	// host's signals pass, whatever it says.
 	Accept func(signer identity.PeerID) bool
@@ -54,54 +61,6 @@ type Config struct {
 	// Dial, if set, stands in for session.Dial, as to add a credential. Chosen is
 	// as in Event. It is called from other goroutines.
 	Dial func(ctx context.Context, config session.DialConfig, chosen bool) (*session.WebSocket, error)
-}
-
-// EventKind tells events apart.
-type EventKind int
-
-// The kinds of Event.
-const (
-	// Dialing says that Server is being tried.
-	Dialing EventKind = iota + 1
-	// Contact says that Peer may be the host, on Via. If Peer is not Host, it has
-	// to prove that it has succeeded Host. Opened says that the Opening message
-	// has gone that way. It comes only before Found.
-	Contact
-	// Rival tells a host that Peer announces the same room, on Via. It comes again
-	// each time that Peer repeats it.
-	Rival
-	// Received carries a verified Message from Peer, on Via.
-	Received
-	// RosterChanged carries the whole Roster of Via.
-	RosterChanged
-	// ServerUp says that Server, on Via, now carries the room, with Roster.
-	ServerUp
-	// ServerDown says that Server was lost, for Err. A joiner also leaves a server
-	// that the host has left, and Err is then ErrRoomNotFound.
-	ServerDown
-	// Offline says that no server and no gossip peer is left, for Err.
-	Offline
-	// Online follows Offline, when a route is back.
-	Online
-	// Failed is final, and carries Err: the room was never reached, or another
-	// program holds the same key.
-	Failed
-)
-
-// Event is a step in the life of a room's signaling.
-type Event struct {
-	Kind EventKind
-	// Server is set when the event concerns a server, and Chosen if that is one
-	// of Config.Servers rather than one that an announcement named.
-	Server  session.Server
-	Chosen  bool
-	Via     session.Transport
-	Peer    identity.PeerID
-	Host    identity.PeerID
-	Opened  bool
-	Message session.Message
-	Roster  []identity.PeerID
-	Err     error
 }
 
 // Dialer keeps one peer's signaling in one room alive. It is safe for
@@ -125,19 +84,11 @@ func Start(config Config) (*Dialer, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dialer{session: signaling, events: make(chan Event), commands: make(chan func(*driver))}
-	var topic Topic
-	if config.Gossip != nil {
-		if config.Gossip.Key().ID() != config.Key.ID() {
-			return nil, errors.New("dialer: the gossip node must use the player's key")
-		}
-		if topic, err = config.Gossip.Join(config.Scope, config.Bootstrap); err != nil {
-			return nil, fmt.Errorf("gossip: %w", err)
-		}
-		if err := signaling.Attach(topic); err != nil {
-			return nil, err
-		}
+	topic, err := joinGossip(config, signaling)
+	if err != nil {
+		return nil, err
 	}
+	d := &Dialer{session: signaling, events: make(chan Event), commands: make(chan func(*driver))}
 	d.life, d.end = context.WithCancel(context.Background())
 	driver := &driver{Dialer: d, config: config, topic: topic, dialed: make(chan dialResult), search: search{
 		self:      config.Key.ID(),
@@ -153,15 +104,32 @@ func Start(config Config) (*Dialer, error) {
 	return d, nil
 }
 
-// Events returns the stream of events. Close closes it.
+// joinGossip returns the room's topic, attached to signaling, or nil without gossip.
+func joinGossip(config Config, signaling *session.Session) (Topic, error) {
+	if config.Gossip == nil {
+		return nil, nil
+	}
+	if config.Gossip.Key().ID() != config.Key.ID() {
+		return nil, errors.New("dialer: the gossip node must use the player's key")
+	}
+	topic, err := config.Gossip.Join(config.Scope, config.Bootstrap)
+	if err != nil {
+		return nil, fmt.Errorf("gossip: %w", err)
+	}
+	return topic, signaling.Attach(topic)
+}
+
+// Events returns the stream of events, which must be read: the dialer takes no
+// more input while 64 of them wait. Close closes it.
 func (d *Dialer) Events() <-chan Event { return d.events }
 
-// Send is session.Session's Send.
+// Send signs message and sends it to target, without blocking. It picks the
+// route, and fails, as [session.Session.Send] does.
 func (d *Dialer) Send(target identity.PeerID, message session.Message) error {
 	return d.session.Send(target, message)
 }
 
-// SendVia is session.Session's SendVia.
+// SendVia is Send, with an event's Via tried first.
 func (d *Dialer) SendVia(via session.Transport, target identity.PeerID, message session.Message) error {
 	return d.session.SendVia(via, target, message)
 }
@@ -206,7 +174,7 @@ func (d *Dialer) Announce(announcement Announcement) error {
 }
 
 // Outcomes returns how each route stands now.
-func (d *Dialer) Outcomes() []Outcome { return append([]Outcome(nil), *d.outcomes.Load()...) }
+func (d *Dialer) Outcomes() []Outcome { return slices.Clone(*d.outcomes.Load()) }
 
 func (d *Dialer) do(command func(*driver)) {
 	select {

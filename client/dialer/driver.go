@@ -1,28 +1,19 @@
 package dialer
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"slices"
 	"time"
 
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/internal/netguard"
 )
 
 const (
 	// maxPendingEvents is where the driver stops taking input for a slow reader.
 	maxPendingEvents = 64
-	// gossipCheckInterval paces the check for gossip peers while no server is up.
-	gossipCheckInterval = time.Second
 	// hostProbeInterval has a host notice a connection that was cut in silence, and be
 	// back, before a joiner gives up on it.
 	hostProbeInterval = 4 * time.Second
-	// handoverTime is how long the first route may take to open, or a new host to
-	// appear on a working server, before that counts as being offline.
-	handoverTime = 2 * time.Second
 )
 
 // driver performs what its search decides. Only run's goroutine touches it.
@@ -40,29 +31,11 @@ type driver struct {
 	announcers   []identity.PeerID // who else has announced a room that is still sought
 	endpoint     string            // the latest announced
 	widenAt      time.Time         // zero once past
-	offline      bool
-	lastLoss     error
-	probeAt      time.Time
-	lostAt       time.Time
-}
+	probeAt      time.Time         // when a host next checks its route
 
-// server is the I/O side of a route.
-type server struct {
-	session.Server
-	announced bool
-	// dial identifies the dial in flight, so that a dropped one's result is known.
-	dial   context.Context
-	cancel context.CancelFunc
-	socket *session.WebSocket
-	opened bool
-}
-
-type dialResult struct {
-	route  int
-	dial   context.Context
-	socket *session.WebSocket
-	opened bool
-	err    error
+	offline  bool      // as the owner was last told
+	lastLoss error     // why the room's server was last lost
+	lostAt   time.Time // when that was, or the start
 }
 
 func (d *driver) begin(now time.Time) {
@@ -127,17 +100,23 @@ func (d *driver) run() {
 			command(d)
 		case <-timer.C:
 		}
-		d.perform(d.search.tick(time.Now()))
-		d.widen()
-		if d.search.hosting() && !time.Now().Before(d.probeAt) {
-			d.probe()
-		}
-		d.reportOnline()
-		d.publishOutcomes()
+		d.advance()
 		d.rearm(timer)
 	}
 }
 
+// advance does what has come due, and reports how things now stand.
+func (d *driver) advance() {
+	d.perform(d.search.tick(time.Now()))
+	d.widen()
+	if d.search.hosting() && !time.Now().Before(d.probeAt) {
+		d.probe()
+	}
+	d.reportOnline()
+	d.publishOutcomes()
+}
+
+// rearm sets timer for when advance next has work.
 func (d *driver) rearm(timer *time.Timer) {
 	next, now := d.search.deadline(), time.Now()
 	if d.topic != nil {
@@ -179,8 +158,8 @@ func (d *driver) handle(event *session.Event) {
 	}
 	switch event.Kind {
 	case session.Received:
-		if d.search.found || d.search.hosting() || d.supposedHost(route, event.From) {
-			d.emit(Event{Kind: Received, Via: event.Via, Peer: event.From, Message: event.Message})
+		if d.search.found || d.search.hosting() || d.supposedHost(route, event.Peer) {
+			d.emit(Event{Kind: Received, Via: event.Via, Peer: event.Peer, Message: event.Message})
 		}
 	case session.RosterChanged:
 		if route != noRoute {
@@ -229,83 +208,12 @@ func (d *driver) perform(actions []action) {
 		case lose:
 			event.Kind, event.Err, d.lastLoss, d.lostAt = ServerDown, action.err, action.err, time.Now()
 			_ = d.announce()
-		case giveUp:
 		}
 		// A server that flaps must not grow the queue of a reader that has stopped.
 		if event.Kind != Dialing || len(d.pending) < maxPendingEvents {
 			d.emit(event)
 		}
 	}
-}
-
-func (d *driver) giveUp(cause error) {
-	if !d.search.stopped {
-		return // A member rests until it is woken. Offline has told its owner.
-	}
-	d.publishOutcomes()
-	d.emit(Event{Kind: Failed, Err: cmp.Or(cause, error(&Error{Outcomes: d.Outcomes()}))})
-	d.loseGossip()
-}
-
-func (d *driver) startDial(route int) {
-	server := &d.servers[route]
-	server.dial, server.cancel = context.WithCancel(d.life)
-	config := session.DialConfig{
-		Server: server.Server, Scope: d.config.Scope, Key: d.config.Key, Network: d.config.Network,
-		PublicOnly: server.announced && !d.config.Gossip.Private(),
-		Target:     d.config.Host,
-	}
-	if d.config.Opening != nil && !d.search.found && d.config.Host != "" && !d.config.Returning {
-		config.Opening = d.config.Opening()
-	}
-	result := dialResult{route: route, dial: server.dial, opened: config.Opening != nil}
-	chosen := !server.announced
-	d.workers.Go(func() {
-		if d.config.Dial != nil {
-			result.socket, result.err = d.config.Dial(result.dial, config, chosen)
-		} else {
-			result.socket, result.err = session.Dial(result.dial, config)
-		}
-		select {
-		case d.dialed <- result:
-		case <-result.dial.Done():
-			if result.socket != nil {
-				_ = result.socket.Close()
-			}
-		}
-	})
-}
-
-func (d *driver) finishDial(result dialResult) {
-	server := &d.servers[result.route]
-	if result.dial != server.dial {
-		if result.socket != nil {
-			d.workers.Go(func() { _ = result.socket.Close() })
-		}
-		return
-	}
-	server.cancel()
-	server.dial, server.socket, server.opened = nil, result.socket, result.opened
-	err := result.err
-	if err == nil {
-		err = d.clock.check(result.socket.Now(), netguard.New(d.config.Network).Stack().Now())
-	}
-	if err == nil {
-		err = d.session.Attach(result.socket) // Its first event is the roster.
-	}
-	if err != nil {
-		d.perform(d.search.failed(result.route, err, time.Now()))
-	}
-}
-
-func (d *driver) drop(server *server) {
-	if server.dial != nil {
-		server.cancel()
-	}
-	if socket := server.socket; socket != nil {
-		d.workers.Go(func() { d.session.Detach(socket) })
-	}
-	server.dial, server.socket = nil, nil
 }
 
 func (d *driver) found(via session.Transport, host identity.PeerID) {
@@ -334,40 +242,4 @@ func (d *driver) wake() {
 		d.topic.Probe()
 	}
 	d.search.wake(time.Now())
-}
-
-func (d *driver) reportOnline() {
-	online := d.search.settled != noRoute || d.topic != nil && d.topic.Err() == nil
-	if !d.search.found || d.search.stopped || online != d.offline || len(d.pending) >= maxPendingEvents {
-		return
-	}
-	if !online && (d.lastLoss == nil || errors.Is(d.lastLoss, ErrRoomNotFound) || errors.Is(d.lastLoss, session.ErrCookieRefused)) && time.Since(d.lostAt) < handoverTime {
-		return
-	}
-	if d.offline = !online; online {
-		d.emit(Event{Kind: Online})
-	} else if d.topic != nil {
-		d.emit(Event{Kind: Offline, Err: errors.Join(d.lastLoss, d.topic.Err())})
-	} else {
-		d.emit(Event{Kind: Offline, Err: cmp.Or(d.lastLoss, session.ErrOffline)})
-	}
-}
-
-func (d *driver) publishOutcomes() {
-	var outcomes []Outcome
-	for i, route := range d.search.routes {
-		outcomes = append(outcomes, Outcome{Route: d.servers[i].String(), Err: route.outcome})
-	}
-	if d.topic != nil {
-		outcomes = append(outcomes, Outcome{Route: "gossip", Err: d.gossipOutcome()})
-	}
-	d.outcomes.Store(&outcomes)
-}
-
-func (d *driver) routeTo(address session.Server) int {
-	return slices.IndexFunc(d.servers, func(s server) bool { return s.String() == address.String() })
-}
-
-func (d *driver) routeOf(via session.Transport) int {
-	return slices.IndexFunc(d.servers, func(s server) bool { return s.socket != nil && via == session.Transport(s.socket) })
 }

@@ -4,29 +4,18 @@ package dialer_test
 
 import (
 	"fmt"
-	"log"
-	"net/http/httptest"
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/server"
 )
 
 // A joiner finds the host of an open room. A program that drives pion itself
-// would take the SDP from its peer connection.
+// makes its messages with session.FromDescription, as examples/media does.
 func Example() {
-	check := func(err error) {
-		if err != nil {
-			log.Fatal(err)
-		}
-	}
-	handler, err := server.New(server.Config{})
-	check(err)
-	defer handler.Close()
-	web := httptest.NewServer(handler)
-	defer web.Close()
-	address, err := session.ParseServer(web.URL)
+	url, stop := localServer()
+	defer stop()
+	address, err := session.ParseServer(url)
 	check(err)
 	servers, scope, hostKey := []session.Server{address}, session.NewRoomID().Scope(), identity.Generate()
 

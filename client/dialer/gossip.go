@@ -78,16 +78,21 @@ type Announcement struct {
 	// GameVersion is at most 64 characters, and may be empty.
 	GameVersion string
 	// Track names the map or mode, and may be empty.
-	Track      string
+	Track string
+	// Players of the MaxPlayers seats are taken. Zero MaxPlayers announces the most
+	// that the network allows.
 	Players    int
 	MaxPlayers int
 	// Public rooms are listed.
 	Public bool
 	// InviteOnly rooms are announced as password-protected, and never listed.
 	InviteOnly bool
+	// QuickMatch rooms take players whom quick match sends.
 	QuickMatch bool
-	State      RoomState
+	// State is announced as Waiting if it is empty.
+	State RoomState
 	// Rating is the players' skill, in thousandths.
-	Rating   int64
+	Rating int64
+	// StartsAt is when play begins, or zero.
 	StartsAt time.Time
 }

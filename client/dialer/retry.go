@@ -10,6 +10,26 @@ import (
 	"github.com/roomlink/roomlink/network"
 )
 
+const (
+	// A connection that lasted this long resets the backoff.
+	stableAfter = 5 * time.Second
+	// Being superseded twice within this time, unprovoked, means a shared key.
+	supersededMemory = time.Minute
+	// ownDialEcho is how long after a loser is dropped its registration may still land.
+	ownDialEcho = 2 * time.Second
+	// rateLimitWait applies when a server's 429 names no time.
+	rateLimitWait = 10 * time.Second
+)
+
+var (
+	// firstWaits poll for a host that starts late, within a server's default
+	// 60 connections a minute. The last one repeats.
+	firstWaits     = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second}
+	reconnectWaits = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
+	// storeWaits follow a private server's word that it cannot check tokens.
+	storeWaits = []time.Duration{2 * time.Second, 5 * time.Second, 10 * time.Second, 20 * time.Second}
+)
+
 // failed handles a dial that failed, a socket that closed, or a roster without the host.
 func (s *search) failed(i int, err error, now time.Time) []action {
 	r := &s.routes[i]
@@ -69,8 +89,8 @@ func (s *search) retry(r *route, err error, now time.Time) {
 		r.limitedTo = now.Add(wait)
 	}
 	refused := errors.Is(err, network.ErrForbidden) || errors.Is(err, network.ErrPlaintext)
-	spent := s.found && !s.hosting() && r.failures > len(reconnectWaits)+1
-	if !spent && (!refused || s.found && s.hosting()) {
+	spent := s.found && r.failures > len(reconnectWaits)+1
+	if holdsRoom := s.found && s.hosting(); holdsRoom || !refused && !spent {
 		r.state, r.due = waiting, now.Add(wait)
 	}
 }
@@ -106,9 +126,15 @@ func (s *search) hopeless() bool {
 		if r.state != waiting || s.found {
 			return r.state != resting
 		}
-		return !r.started || errors.Is(r.outcome, ErrRoomNotFound) || r.outages > 0 && r.outages <= len(storeWaits) ||
-			errors.Is(r.outcome, session.ErrRateLimited) || errors.Is(r.outcome, session.ErrSuperseded)
+		return !r.started || r.mayMend()
 	})
+}
+
+// mayMend reports whether r's last failure is one that passes by itself.
+func (r route) mayMend() bool {
+	briefOutage := r.outages > 0 && r.outages <= len(storeWaits)
+	return briefOutage || errors.Is(r.outcome, ErrRoomNotFound) ||
+		errors.Is(r.outcome, session.ErrRateLimited) || errors.Is(r.outcome, session.ErrSuperseded)
 }
 
 // keyIsShared notes that a socket was superseded, and reports whether that has
@@ -116,7 +142,7 @@ func (s *search) hopeless() bool {
 func (s *search) keyIsShared(now time.Time) bool {
 	again := s.supersededRecently(now)
 	s.supersededAt = now
-	racing := slices.ContainsFunc(s.routes, func(r route) bool { return r.state == dialing || r.state == attached })
+	racing := slices.ContainsFunc(s.routes, func(r route) bool { return !r.idle() })
 	return again && !racing && now.Sub(s.racedAt) >= ownDialEcho
 }
 

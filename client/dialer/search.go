@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"time"
 
 	"github.com/roomlink/roomlink/client/session"
@@ -17,30 +16,9 @@ const (
 	// waryHeadStart applies after being superseded, when two of the URLs may lead
 	// to one server and racing them would evict the winner again.
 	waryHeadStart = 3 * time.Second
-	// A connection that lasted this long resets the backoff.
-	stableAfter = 5 * time.Second
-	// Being superseded twice within this time, unprovoked, means a shared key.
-	supersededMemory = time.Minute
-	// ownDialEcho is how long after a loser is dropped its registration may still land.
-	ownDialEcho = 2 * time.Second
-	// rateLimitWait applies when a server's 429 names no time.
-	rateLimitWait = 10 * time.Second
-	// Members leave a server that lacks their host, so a successor is near the front.
-	likelySuccessors = 3
-	// A host that has crashed stays in the roster for a while. After hostPatience
-	// without its answer, a joiner calls further.
-	hostPatience       = 3 * time.Second
-	possibleSuccessors = 12
 )
 
 var (
-	// firstWaits poll for a host that starts late, within a server's default
-	// 60 connections a minute. The last one repeats.
-	firstWaits     = []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, time.Second, 2 * time.Second}
-	reconnectWaits = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second}
-	// storeWaits follow a private server's word that it cannot check tokens.
-	storeWaits = []time.Duration{2 * time.Second, 5 * time.Second, 10 * time.Second, 20 * time.Second}
-
 	errNoAnswer = fmt.Errorf("%w (no answer yet)", session.ErrUnreachable)
 	errNotTried = errors.New("not tried")
 )
@@ -68,6 +46,9 @@ type route struct {
 	presumed   identity.PeerID   // whom the contacts are, or have succeeded
 	outcome    error
 }
+
+// idle reports whether r is neither being dialed nor registered.
+func (r route) idle() bool { return r.state == resting || r.state == waiting }
 
 type actionKind int
 
@@ -118,7 +99,7 @@ func (s *search) begin(now time.Time) {
 		lead = waryHeadStart
 	}
 	for i := range s.routes {
-		if r := &s.routes[i]; r.state == resting || r.state == waiting {
+		if r := &s.routes[i]; r.idle() {
 			r.state, r.due, r.started = waiting, now, false
 			now = now.Add(lead)
 		}
@@ -133,7 +114,7 @@ func (s *search) add(now time.Time) {
 
 // revive gives a route that is not in use a fresh start.
 func (s *search) revive(i int, now time.Time) {
-	if r := &s.routes[i]; !s.stopped && s.settled == noRoute && (r.state == resting || r.state == waiting) {
+	if r := &s.routes[i]; !s.stopped && s.settled == noRoute && r.idle() {
 		r.state, r.due, r.failures = waiting, now, 0
 	}
 }
@@ -201,118 +182,14 @@ func (s *search) tick(now time.Time) (actions []action) {
 	return actions
 }
 
-// sawRoster handles a route's first roster, and each later one.
-func (s *search) sawRoster(i int, roster []identity.PeerID, now time.Time) []action {
-	r := &s.routes[i]
-	if r.state == dialing {
-		r.state, r.attachedAt = attached, now
-	}
-	r.roster = roster
-	if !s.found && !s.hosting() {
-		return s.suppose(i, now)
-	}
-	// In an open room newcomers take the first peer for the host, so a member who
-	// is ahead of the host steps out and comes back behind it.
-	at := slices.Index(roster, s.host)
-	switch {
-	case !s.hosting() && (at < 0 || s.open && at > slices.Index(roster, s.self)):
-		return s.failed(i, ErrRoomNotFound, now)
-	case s.settled == i:
-		return nil
-	}
-	return s.settleOn(i, now)
-}
-
-// suppose contacts whoever on route i may be the host: the one expected, or the
-// first in an open room. If that one is absent or silent, it also contacts those
-// who may have succeeded it.
-func (s *search) suppose(i int, now time.Time) (actions []action) {
-	r := &s.routes[i]
-	host, successors := s.host, 0
-	if host == "" && len(r.roster) > 0 {
-		host = r.roster[0]
-	}
-	var supposed []identity.PeerID
-	r.outcome = ErrHostSilent
-	if host != s.self && slices.Contains(r.roster, host) {
-		supposed = append(supposed, host)
-	} else if r.outcome = ErrRoomNotFound; !s.open {
-		successors = likelySuccessors
-	}
-	if len(supposed)+successors > 0 && !now.Before(r.attachedAt.Add(hostPatience)) {
-		successors = possibleSuccessors
-	}
-	for _, peer := range r.roster[:min(successors, len(r.roster))] {
-		if peer != s.self && peer != host {
-			supposed = append(supposed, peer)
-		}
-	}
-	if len(supposed) == 0 {
-		return s.failed(i, ErrRoomNotFound, now)
-	}
-	for _, peer := range supposed {
-		if !slices.Contains(r.contacts, peer) || host != r.presumed {
-			actions = append(actions, action{kind: contact, route: i, peer: peer, host: host})
-		}
-	}
-	r.contacts, r.presumed, r.due = supposed, host, time.Time{}
-	if successors < possibleSuccessors {
-		r.due = r.attachedAt.Add(hostPatience)
-	}
-	return actions
-}
-
-// follow records that the room has a new host, which may be this peer.
-func (s *search) follow(host identity.PeerID, now time.Time) []action {
-	s.host, s.returning = host, false
-	if s.settled != noRoute {
-		return s.sawRoster(s.settled, s.routes[s.settled].roster, now)
-	}
-	s.wake(now)
-	return nil
-}
-
-// reached records that host has answered on route i, or on none of them.
-func (s *search) reached(i int, host identity.PeerID, now time.Time) (actions []action) {
-	if s.found || s.stopped {
-		return nil
-	}
-	s.found, s.host, s.returning = true, host, false
-	if i != noRoute && s.routes[i].state == attached {
-		return s.settleOn(i, now)
-	}
-	for i := range s.routes {
-		if r := &s.routes[i]; r.state == attached {
-			actions = append(actions, s.sawRoster(i, r.roster, now)...)
-		}
-	}
-	return actions
-}
-
-func (s *search) settleOn(winner int, now time.Time) (actions []action) {
-	s.found, s.settled = true, winner
-	s.routes[winner].outcome = nil
-	for i := range s.routes {
-		if i != winner {
-			actions = append(actions, s.release(i)...)
-			s.routes[i].failures = 0
-		}
-	}
-	if len(actions) > 0 {
-		s.racedAt = now
-	}
-	return append(actions, action{kind: settle, route: winner})
-}
-
 // release puts a route to rest.
-func (s *search) release(i int) []action {
+func (s *search) release(i int) (actions []action) {
 	r := &s.routes[i]
-	was := r.state
-	r.state, r.roster, r.contacts = resting, nil, nil
-	if was == dialing || was == attached {
-		return []action{{kind: drop, route: i}}
+	if !r.idle() {
+		actions = []action{{kind: drop, route: i}}
 	}
-	return nil
+	r.state, r.roster, r.contacts = resting, nil, nil
+	return actions
 }
 
 // stop releases every route for good.

@@ -7,7 +7,7 @@ import (
 	"github.com/roomlink/roomlink/client/ice"
 )
 
-func ExampleSnapshot_Configuration() {
+func Example() {
 	own, err := ice.ParseServer("turn:alice:secret@relay.example.com:3478")
 	if err != nil {
 		log.Fatal(err)

@@ -109,6 +109,8 @@ type Snapshot struct {
 }
 
 // NewSnapshot copies sources, in the order of their fields and without repeats.
+// It fails with ErrBadServer for a server that ParseServer would refuse, or for
+// more than 16 from one source.
 func NewSnapshot(sources Sources) (Snapshot, error) {
 	var invited, servers []Server
 	for _, url := range sources.Invite {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,13 +38,18 @@ var accessRefusals = map[wire.Code]error{
 }
 
 type (
-	// AccessCode is what a host tells a roomlink server of one of its room's codes.
+	// AccessCode is what package client tells a roomlink server of one of a room's
+	// codes. Other programs have no codes to tell of.
 	AccessCode = wire.AccessCode
-	// HeartbeatAck is a private server's answer to a heartbeat.
+	// HeartbeatAck is a private server's answer to a heartbeat. Its fields are the
+	// heartbeat's Request, whether the server is Managed, and if so a Proof of 32
+	// bytes that the token was valid, which is zero if the server could not check.
 	HeartbeatAck = wire.HeartbeatAck
 )
 
-// Access is what a connection to a private server needs. Printing one shows no secret.
+// Access is what a connection to a private server needs. A program that holds a
+// host token sets Token alone; the rest serves package client's guests and
+// leases. Printing one shows no secret.
 type Access struct {
 	// Token is a host's. Cookie is a guest's, as name=value; a browser keeps its own.
 	Token, Cookie string
@@ -72,17 +78,16 @@ func (a Access) Header() http.Header {
 // Refusal returns the error for a private server's refusal of a request that
 // had this credential, or nil if status and body are none.
 func (a Access) Refusal(status int, body []byte) error {
-	err := accessRefusals[wire.ParseRefusal(body)]
+	named := accessRefusals[wire.ParseRefusal(body)]
 	switch {
 	case status < http.StatusBadRequest:
 		return nil
 	case status != http.StatusUnauthorized:
-	case a.Token != "" && !errors.Is(err, ErrTokenRefused):
+		return named
+	case a.Token != "" && !errors.Is(named, ErrTokenRefused):
 		return ErrTokenRefused
-	case err == nil:
-		return ErrTokenRequired
 	}
-	return err
+	return cmp.Or(named, ErrTokenRequired)
 }
 
 // RequestError returns the error for a request with this credential that got an
@@ -107,16 +112,6 @@ func (a Access) dismissal(reason string) error {
 		a.Dismissed(err)
 	}
 	return err
-}
-
-// SplitToken returns the server without a token in its query, and that token.
-func (s Server) SplitToken() (_ Server, token string) {
-	if query := s.endpoint.Query(); query.Has("token") {
-		token = query.Get("token")
-		query.Del("token")
-		s.endpoint.RawQuery = query.Encode()
-	}
-	return s, token
 }
 
 // SendCodes replaces the codes that guests may redeem for this socket's room.

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/coder/websocket"
 
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/netguard"
-	"github.com/roomlink/roomlink/internal/paste"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/network"
 )
@@ -28,9 +25,11 @@ const (
 
 // DialConfig says where to register, and as whom.
 type DialConfig struct {
-	Server  Server
-	Scope   Scope
-	Key     *identity.Key
+	// Server, Scope and Key are required. Scope and Key are the Session's.
+	Server Server
+	Scope  Scope
+	Key    *identity.Key
+	// Network says which addresses may be dialed, and on which stack.
 	Network network.Config
 	// PublicOnly refuses loopback and private addresses. Set it for a server
 	// that a stranger named.
@@ -47,8 +46,8 @@ type DialConfig struct {
 // roster has arrived, and ctx has no effect after that. If this machine's clock
 // is off, the connection keeps the server's time instead.
 func Dial(ctx context.Context, config DialConfig) (*WebSocket, error) {
-	if config.Key == nil || !config.Scope.Valid() {
-		return nil, errors.New("session: Dial needs a key and a valid scope")
+	if config.Server == (Server{}) || config.Key == nil || !config.Scope.Valid() {
+		return nil, errors.New("session: Dial needs a server, a key and a valid scope")
 	}
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
@@ -111,25 +110,6 @@ func openingFrames(config DialConfig, now time.Time) ([][]byte, error) {
 	return [][]byte{register, opening}, err
 }
 
-func upgradeError(response *http.Response, err error) error {
-	err = netguard.WithoutURL(err)
-	switch {
-	case errors.Is(err, network.ErrForbidden), errors.Is(err, network.ErrPlaintext):
-		return err
-	case response == nil:
-		return fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))
-	case response.StatusCode == http.StatusTooManyRequests:
-		return &RateLimitError{RetryAfter: retryAfter(response)}
-	}
-	return fmt.Errorf("%w (it answered HTTP %d %s, and no valid WebSocket upgrade)", ErrUnreachable, response.StatusCode, http.StatusText(response.StatusCode))
-}
-
-// retryAfter is zero if the response names no time.
-func retryAfter(response *http.Response) time.Duration {
-	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-	return time.Duration(seconds) * time.Second
-}
-
 // register sends the opening frames and waits for the roster.
 func (w *WebSocket) register(ctx context.Context, frames [][]byte) error {
 	for _, frame := range frames {
@@ -152,11 +132,4 @@ func (w *WebSocket) register(ctx context.Context, frames [][]byte) error {
 			}
 		}
 	}
-}
-
-// refusals gives the error for a server's code or close reason.
-var refusals = map[wire.Code]error{
-	wire.CodeRoomFull:         ErrRoomFull,
-	wire.CodeRegisterRejected: fmt.Errorf("server rejected the registration: %w", ErrClock),
-	wire.CodeSuperseded:       ErrSuperseded,
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -43,12 +44,9 @@ func (w *WebSocket) open(ctx context.Context, client *http.Client, target *url.U
 	defer time.AfterFunc(rehearsalTimeout, stop).Stop()
 	response := <-rehearsed
 	switch {
-	case err == nil && response == nil:
-		w.conn = socket
-		return &http.Response{}, nil
 	case err == nil:
 		w.conn = socket
-		return response, nil
+		return cmp.Or(response, &http.Response{}), nil
 	case errors.Is(err, errBlocked) && target.Scheme == "ws" && js.Global().Get("location").Get("protocol").String() == "https:":
 		return nil, mixedContentError{}
 	case response != nil && response.StatusCode == http.StatusNoContent:

@@ -4,7 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
+	"strconv"
 	"time"
+
+	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/wire"
+	"github.com/roomlink/roomlink/network"
 )
 
 // Why signaling failed. Test for them with errors.Is.
@@ -42,3 +49,29 @@ func (e *RateLimitError) Unwrap() error { return cmp.Or(e.cause, ErrRateLimited)
 
 // Is matches ErrRateLimited, whatever the limit.
 func (*RateLimitError) Is(target error) bool { return target == ErrRateLimited }
+
+// refusals gives the error for a server's code or close reason.
+var refusals = map[wire.Code]error{
+	wire.CodeRoomFull:         ErrRoomFull,
+	wire.CodeRegisterRejected: fmt.Errorf("server rejected the registration: %w", ErrClock),
+	wire.CodeSuperseded:       ErrSuperseded,
+}
+
+func upgradeError(response *http.Response, err error) error {
+	err = netguard.WithoutURL(err)
+	switch {
+	case errors.Is(err, network.ErrForbidden), errors.Is(err, network.ErrPlaintext):
+		return err
+	case response == nil:
+		return fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))
+	case response.StatusCode == http.StatusTooManyRequests:
+		return &RateLimitError{RetryAfter: retryAfter(response)}
+	}
+	return fmt.Errorf("%w (it answered HTTP %d %s, and no valid WebSocket upgrade)", ErrUnreachable, response.StatusCode, http.StatusText(response.StatusCode))
+}
+
+// retryAfter is zero if the response names no time.
+func retryAfter(response *http.Response) time.Duration {
+	seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
+	return time.Duration(seconds) * time.Second
+}

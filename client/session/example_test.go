@@ -5,35 +5,25 @@ package session_test
 import (
 	"context"
 	"fmt"
-	"log"
-	"net/http/httptest"
+
+	"github.com/pion/webrtc/v4"
 
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/server"
 )
 
-// Two peers register in one scope, and one sends the other an offer. A program
-// that drives pion itself would take the SDP from its peer connection.
+// Two peers register in one scope, and one sends the other an offer.
 func Example() {
-	check := func(err error) {
-		if err != nil {
-			log.Fatal(err)
-		}
-	}
-	handler, err := server.New(server.Config{})
+	url, stop := localServer()
+	defer stop()
+	server, err := session.ParseServer(url)
 	check(err)
-	defer handler.Close()
-	web := httptest.NewServer(handler)
-	defer web.Close()
-	address, err := session.ParseServer(web.URL)
-	check(err)
-
 	scope := session.NewRoomID().Scope()
+
 	enter := func(key *identity.Key) *session.Session {
 		signaling, err := session.New(session.Config{Key: key, Scope: scope})
 		check(err)
-		socket, err := session.Dial(context.Background(), session.DialConfig{Server: address, Scope: scope, Key: key})
+		socket, err := session.Dial(context.Background(), session.DialConfig{Server: server, Scope: scope, Key: key})
 		check(err)
 		check(signaling.Attach(socket))
 		return signaling
@@ -43,12 +33,34 @@ func Example() {
 	defer host.Close()
 	defer guest.Close()
 
-	check(guest.Send(hostKey.ID(), session.Message{Type: session.Offer, SDP: "v=0"}))
+	offer := webrtc.SessionDescription{Type: webrtc.SDPTypeOffer, SDP: "v=0"} // from CreateOffer
+	check(guest.Send(hostKey.ID(), session.FromDescription(offer)))
 	for event := range host.Events() {
-		if event.Kind == session.Received {
-			fmt.Println(event.Message.Type, event.Message.SDP, event.From == guestKey.ID())
+		if description, ok := session.ToDescription(event.Message); ok { // for SetRemoteDescription
+			fmt.Println(description.Type, description.SDP, event.Peer == guestKey.ID())
 			break
 		}
 	}
-	// Output: sdp-offer v=0 true
+	// Output: offer v=0 true
+}
+
+func ExampleFromCandidate() {
+	// OnICECandidate gives such a value, and at the end nil, which is not sent.
+	found := &webrtc.ICECandidate{
+		Foundation: "1", Component: 1, Priority: 1, Protocol: webrtc.ICEProtocolUDP,
+		Address: "192.0.2.1", Port: 5000, Typ: webrtc.ICECandidateTypeHost,
+	}
+	message := session.FromCandidate(found.ToJSON()) // for Send
+
+	if candidate, ok := session.ToCandidate(message); ok { // for AddICECandidate
+		fmt.Println(candidate.Candidate)
+	}
+	// Output: candidate:1 1 udp 1 192.0.2.1 5000 typ host
+}
+
+func ExampleParseRoomID() {
+	room, err := session.ParseRoomID(` "123E4567-E89B-42D3-A456-426614174000" `)
+	check(err)
+	fmt.Println(room.Scope())
+	// Output: room:123e4567-e89b-42d3-a456-426614174000
 }

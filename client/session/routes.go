@@ -32,6 +32,13 @@ func (r *routes) add(transport Transport) {
 	r.open[transport] = r.added
 }
 
+// remove reports whether transport was there.
+func (r *routes) remove(transport Transport) bool {
+	had := r.has(transport)
+	delete(r.open, transport)
+	return had
+}
+
 func (r *routes) has(transport Transport) bool { return r.open[transport] != 0 }
 
 // heard notes a verified, fresh signal. The first path from a peer sticks until

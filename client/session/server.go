@@ -16,7 +16,7 @@ const maxServerURLBytes = 2048
 
 var errLongServer = fmt.Errorf("%w: longer than %d bytes", ErrBadServer, maxServerURLBytes)
 
-// Server is the address of a signaling server. Values compare with ==.
+// Server is the address of a signaling server, from ParseServer. Values compare with ==.
 type Server struct {
 	endpoint url.URL
 }
@@ -93,4 +93,14 @@ func (s Server) roomURL(scope Scope) *url.URL {
 	query.Set("room", string(scope))
 	target.RawQuery = query.Encode()
 	return &target
+}
+
+// SplitToken returns the server without a token in its query, and that token.
+func (s Server) SplitToken() (_ Server, token string) {
+	if query := s.endpoint.Query(); query.Has("token") {
+		token = query.Get("token")
+		query.Del("token")
+		s.endpoint.RawQuery = query.Encode()
+	}
+	return s, token
 }

@@ -19,14 +19,16 @@ const (
 	// clock, and could replay on it what was fresh on another transport.
 	maxOldNonces = 1024
 	// Signals may fill only part of the event queue, so that a flood of them
-	// cannot push out a roster.
+	// cannot hold up a roster.
 	maxEvents        = 1024
 	maxQueuedSignals = 768
 )
 
 // Config describes a Session.
 type Config struct {
-	Key   *identity.Key
+	// Key signs what is sent, and its id is where others send. It is required.
+	Key *identity.Key
+	// Scope is the same for all peers, as a RoomID's Scope is. It is required.
 	Scope Scope
 	// Accept, if set, says whose signals are wanted. Others are dropped before
 	// they are verified or queued. It must be quick and safe for concurrent use.
@@ -38,7 +40,7 @@ type EventKind int
 
 // The kinds of Event.
 const (
-	// Received carries From and Message, verified and seen for the first time.
+	// Received carries a Message from Peer, verified and seen for the first time.
 	Received EventKind = iota + 1
 	// RosterChanged carries the transport's whole Roster.
 	RosterChanged
@@ -51,7 +53,7 @@ const (
 type Event struct {
 	Kind    EventKind
 	Via     Transport
-	From    identity.PeerID
+	Peer    identity.PeerID
 	Message Message
 	Roster  []identity.PeerID
 	Err     error
@@ -89,8 +91,9 @@ func New(config Config) (*Session, error) {
 	}, nil
 }
 
-// Events returns the stream of events, in order per transport. If it is not
-// read, signals are dropped while the transports stay alive. Close closes it.
+// Events returns the stream of events, in order per transport. Close closes it.
+// A slow reader loses signals once 768 events wait, and nothing else: behind
+// 1,024 the transports are not read, so a server may hang up.
 func (s *Session) Events() <-chan *Event { return s.events }
 
 // Attach takes ownership of transport and starts reading from it. On a closed
@@ -119,9 +122,7 @@ func (s *Session) Detach(transport Transport) {
 func (s *Session) forget(transport Transport) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	had := s.routes.has(transport)
-	delete(s.routes.open, transport)
-	return had
+	return s.routes.remove(transport)
 }
 
 // Send signs message and sends it on the path that target was first heard on;
@@ -157,18 +158,22 @@ func (s *Session) read(transport Transport) {
 			s.lose(transport, err)
 			return
 		case delivery.Signal == nil:
-			s.offer(&Event{Kind: RosterChanged, Via: transport, Roster: delivery.Roster})
+			s.emit(&Event{Kind: RosterChanged, Via: transport, Roster: delivery.Roster})
 		case len(s.events) < maxQueuedSignals && s.admit(delivery.Signal, transport):
-			s.offer(&Event{Kind: Received, Via: transport, From: delivery.Signal.Signer, Message: delivery.Signal.Message})
+			s.emit(&Event{Kind: Received, Via: transport, Peer: delivery.Signal.Signer, Message: delivery.Signal.Message})
 		}
 	}
 }
 
+// wants makes the checks that cost no signature.
+func (s *Session) wants(signal *Signal) bool {
+	addressed := signal.Scope == s.config.Scope && signal.Target == s.config.Key.ID()
+	return addressed && (s.config.Accept == nil || s.config.Accept(signal.Signer))
+}
+
 // admit trusts no transport: it repeats every check that a server makes.
 func (s *Session) admit(signal *Signal, via Transport) bool {
-	if signal.Scope != s.config.Scope || signal.Target != s.config.Key.ID() ||
-		s.config.Accept != nil && !s.config.Accept(signal.Signer) ||
-		signal.Verify(via.Now()) != nil {
+	if !s.wants(signal) || signal.Verify(via.Now()) != nil {
 		return false
 	}
 	s.mu.Lock()
@@ -183,10 +188,11 @@ func (s *Session) admit(signal *Signal, via Transport) bool {
 	return true
 }
 
-func (s *Session) offer(event *Event) {
+// emit waits for room, because a roster or a loss is never said again.
+func (s *Session) emit(event *Event) {
 	select {
 	case s.events <- event:
-	default:
+	case <-s.closed:
 	}
 }
 
@@ -194,10 +200,7 @@ func (s *Session) lose(transport Transport, cause error) {
 	unexpected := s.forget(transport)
 	_ = transport.Close()
 	if unexpected {
-		select {
-		case s.events <- &Event{Kind: TransportLost, Via: transport, Err: cause}:
-		case <-s.closed:
-		}
+		s.emit(&Event{Kind: TransportLost, Via: transport, Err: cause})
 	}
 }
 

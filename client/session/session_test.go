@@ -36,7 +36,7 @@ func TestADishonestServerGetsNoBadSignalThrough(t *testing.T) {
 	}
 	simulate(t, scripted(0, script), func(w world) {
 		got := events(open(w.T, alice, w.dial(alice, w.machine())), session.Received)
-		if len(got) != 2 || got[0].Message.SDP != "first" || got[1].Message.SDP != "last" || got[1].From != bob.ID() {
+		if len(got) != 2 || got[0].Message.SDP != "first" || got[1].Message.SDP != "last" || got[1].Peer != bob.ID() {
 			w.Errorf("received %+v, want the first and the last", got)
 		}
 	})
@@ -191,6 +191,23 @@ func TestAClosedSessionTakesNothing(t *testing.T) {
 		<-late.closed
 		if event, more := <-s.Events(); more {
 			t.Errorf("got %+v after Close", event)
+		}
+	})
+}
+
+func TestASlowReaderGetsTheLastRoster(t *testing.T) {
+	script := func(*testing.T) []wire.Frame {
+		frames := []wire.Frame{bothListed}
+		for range 600 { // That is more events than a session queues.
+			frames = append(frames, wire.PeerLeft{Peer: bob.ID()}, wire.PeerJoined{Peer: bob.ID()})
+		}
+		return append(frames, wire.RoomState{Peers: []identity.PeerID{bob.ID()}})
+	}
+	simulate(t, scripted(0, script), func(w world) {
+		s := open(w.T, alice, w.dial(alice, w.machine()))
+		rosters := append(events(s, session.RosterChanged), events(s, session.RosterChanged)...)
+		if last := rosters[len(rosters)-1].Roster; len(last) != 1 || last[0] != bob.ID() {
+			w.Errorf("the last of %d rosters is %v, want the server's last", len(rosters), last)
 		}
 	})
 }

@@ -1,9 +1,3 @@
-// Package session does signaling in one scope: it signs what goes out, verifies
-// and deduplicates what comes in, and picks the transport for each peer.
-//
-// It knows nothing of rooms or peer connections, so a program that drives pion
-// itself can use it to carry offers, answers and candidates. Package dialer
-// adds finding a room and reconnecting.
 package session
 
 import (
@@ -13,28 +7,10 @@ import (
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
-type (
-	// RoomID is a lower-case version 4 UUID. Its Scope method gives its scope.
-	RoomID = wire.RoomID
-	// Scope is where signaling happens: "room:<room id>" or "match:<64 hex digits>".
-	Scope = wire.Scope
-	// Message is an offer or answer (Type and SDP) or a candidate (Type and Candidate).
-	Message = wire.Message
-	// ICECandidate has the fields of a browser's RTCIceCandidateInit.
-	ICECandidate = wire.ICECandidate
-	// Signal is a Message that is signed for one scope and one target.
-	Signal = wire.Signal
-)
-
-// The types of Message.
-const (
-	Offer     = wire.Offer
-	Answer    = wire.Answer
-	Candidate = wire.Candidate
-)
-
-// NewRoomID returns a random room id.
-func NewRoomID() RoomID { return wire.NewRoomID() }
+// Signal is a Message that is signed for one scope and one target. Only a
+// Transport handles one. Its fields are Scope, Target, Signer, Message,
+// Timestamp (Unix milliseconds), Nonce (16 bytes) and Signature (64 bytes).
+type Signal = wire.Signal
 
 // Reach is how surely a transport delivers to a peer. Greater is better.
 type Reach int

@@ -40,7 +40,7 @@ type socket interface {
 }
 
 // WebSocket is a Transport through one signaling server. Pings are answered
-// only while someone is in Receive, which a Session always is.
+// only while someone is in Receive, as a Session is while its events are read.
 type WebSocket struct {
 	server      Server
 	self        identity.PeerID

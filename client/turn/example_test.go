@@ -5,41 +5,41 @@ package turn_test
 import (
 	"context"
 	"fmt"
-	"log"
-	"net/http/httptest"
+	"sync"
 
 	"github.com/roomlink/roomlink/client/ice"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/client/turn"
 	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/server"
 )
 
-func ExampleFetch() {
-	handler, err := server.New(server.Config{TURNSecret: "shared", TURNURLs: []string{"turn:relay.example.com"}})
-	if err != nil {
-		log.Fatal(err)
-	}
-	web := httptest.NewServer(handler)
-	signaling, err := session.ParseServer(web.URL)
-	if err != nil {
-		log.Fatal(err)
-	}
+func Example() {
+	url, stop := localServer()
+	defer stop()
+	server, err := session.ParseServer(url)
+	check(err)
 
-	token, err := turn.Fetch(context.Background(), turn.Config{Server: signaling, Key: identity.Generate()})
-	if err != nil {
-		log.Fatal(err)
-	}
+	token, err := turn.Fetch(context.Background(), turn.Config{Server: server, Key: identity.Generate()})
+	check(err) // It is turn.ErrNotOffered if the server has no relay.
 	snapshot, err := ice.NewSnapshot(ice.Sources{Token: token.Servers()})
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println(token)
+	check(err)
 	fmt.Println(snapshot.Configuration().ICEServers[0].URLs) // for webrtc.NewPeerConnection
+	// Output: [turn:relay.example.com]
+}
 
-	web.Close()
-	_ = handler.Close()
-	// Output:
-	// TURN token for [turn:relay.example.com]
-	// [turn:relay.example.com]
+func ExampleKeep() {
+	url, stop := localServer()
+	defer stop()
+	server, err := session.ParseServer(url)
+	check(err)
+
+	first := make(chan struct{})
+	keeper := turn.Keep(turn.Config{Server: server, Key: identity.Generate()}, sync.OnceFunc(func() { close(first) }))
+	defer keeper.Close()
+	<-first
+
+	token, err := keeper.Token() // Ask again for each new connection.
+	check(err)
+	fmt.Println(token)
+	// Output: TURN token for [turn:relay.example.com]
 }

@@ -1,5 +1,8 @@
 // Package turn fetches short-lived TURN credentials from a signaling server,
 // and keeps them fresh. Credentials stay in memory and out of logs and errors.
+//
+// [Fetch] serves a connection that is made now, and a [Keeper] a program that
+// goes on making them. Package ice turns a token into pion's configuration.
 package turn
 
 import (
@@ -9,12 +12,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/roomlink/roomlink/client/ice"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
 	"github.com/roomlink/roomlink/internal/netguard"
@@ -33,42 +32,25 @@ var (
 	ErrBadReply   = errors.New("server's TURN token is unusable")
 )
 
+var errLongReply = fmt.Errorf("%w: it is over %d bytes", ErrBadReply, wire.MaxTokenReplyBytes)
+
 // Config says whom to ask, and as whom.
 type Config struct {
-	Server  session.Server
-	Key     *identity.Key
+	// Server is the signaling server, and Key signs the request. Both are required.
+	Server session.Server
+	Key    *identity.Key
+	// Network says which addresses may be dialed, and on which stack.
 	Network network.Config
 	// Send, if set, makes each request, as to add a private server's credential.
 	Send func(*http.Request) (*http.Response, error)
 }
 
-// Token is a set of TURN servers with their credentials. The zero Token is
-// empty. Printing or logging one shows no credential.
-type Token struct {
-	// In a closure, where no fmt verb reaches a credential.
-	servers func() []ice.Server
-	expires time.Time
-}
-
-// Servers returns a copy of the token's servers, or nil once it has expired.
-func (t Token) Servers() []ice.Server {
-	if t.servers == nil || !time.Now().Before(t.expires) {
-		return nil
-	}
-	return t.servers()
-}
-
-// Expires returns when the credentials stop opening new allocations.
-func (t Token) Expires() time.Time { return t.expires }
-
-func (t Token) String() string { return fmt.Sprintf("TURN token for %v", t.Servers()) }
-
 // Fetch asks the server's origin for a token, taking at most 5 s. If the server
 // refuses because this machine's clock is off, it asks once more by the
 // server's clock.
 func Fetch(ctx context.Context, config Config) (Token, error) {
-	if config.Key == nil {
-		return Token{}, errors.New("turn: Fetch needs a key")
+	if config.Server == (session.Server{}) || config.Key == nil {
+		return Token{}, errors.New("turn: Fetch needs a server and a key")
 	}
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
@@ -109,10 +91,10 @@ func post(ctx context.Context, guard netguard.Guard, config Config, now time.Tim
 		send = config.Send
 	}
 	response, err := send(request)
-	if err = netguard.WithoutURL(err); err != nil && !errors.Is(err, network.ErrForbidden) && !errors.Is(err, network.ErrPlaintext) {
-		err = fmt.Errorf("%w (%w)", session.ErrUnreachable, paste.PrintableError(err))
+	if err != nil {
+		return nil, session.Access{}.RequestError(nil, err)
 	}
-	return response, err
+	return response, nil
 }
 
 func readReply(response *http.Response) ([]byte, error) {
@@ -120,8 +102,7 @@ func readReply(response *http.Response) ([]byte, error) {
 	case status == http.StatusNotFound:
 		return nil, ErrNotOffered
 	case status == http.StatusTooManyRequests:
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-		return nil, &session.RateLimitError{RetryAfter: time.Duration(seconds) * time.Second}
+		return nil, session.Access{}.RequestError(response, nil)
 	case status/100 == 3:
 		return nil, fmt.Errorf("%w: it is a redirect, which is not followed", ErrBadReply)
 	case status != http.StatusOK:
@@ -129,38 +110,14 @@ func readReply(response *http.Response) ([]byte, error) {
 	case encoding != "" && encoding != "identity":
 		return nil, fmt.Errorf("%w: it is compressed, which was not asked for", ErrBadReply)
 	case response.ContentLength > wire.MaxTokenReplyBytes:
-		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, wire.MaxTokenReplyBytes)
+		return nil, errLongReply
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxTokenReplyBytes+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%w: it is too slow or cut short (%w)", ErrBadReply, paste.PrintableError(err))
 	case len(body) > wire.MaxTokenReplyBytes:
-		return nil, fmt.Errorf("%w: it is over %d bytes", ErrBadReply, wire.MaxTokenReplyBytes)
+		return nil, errLongReply
 	}
 	return body, nil
-}
-
-// parseToken counts the lifetime from when the token was asked for, on this
-// machine's clock, so that skew cannot stretch it.
-func parseToken(body []byte, asked time.Time) (Token, error) {
-	reply, err := wire.ParseTokenReply(body)
-	if err != nil {
-		return Token{}, fmt.Errorf("%w: %w", ErrBadReply, err)
-	}
-	var servers []ice.Server
-	for _, url := range reply.URLs {
-		// One URL of a kind that is not supported does not spoil the rest.
-		server := ice.Server{URL: strings.ToLower(url), Username: reply.Username, Credential: reply.Credential}
-		if _, err = ice.NewSnapshot(ice.Sources{Token: []ice.Server{server}}); err == nil {
-			servers = append(servers, server)
-		}
-	}
-	if len(servers) == 0 {
-		return Token{}, fmt.Errorf("%w: %w", ErrBadReply, err)
-	}
-	return Token{
-		servers: func() []ice.Server { return slices.Clone(servers) },
-		expires: asked.Add(time.Duration(reply.TTLSec) * time.Second),
-	}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/pion/webrtc/v4"
@@ -39,12 +40,12 @@ func main() {
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
-	if s.room = session.RoomID(flag.Arg(0)); s.room != "" {
-		err = call(ctx, s)
-	} else {
+	if flag.NArg() == 0 {
 		s.room = session.NewRoomID()
 		fmt.Println("room:", s.room)
 		err = listen(ctx, s, os.Stdout)
+	} else if s.room, err = session.ParseRoomID(strings.Join(flag.Args(), " ")); err == nil {
+		err = call(ctx, s)
 	}
 	if cancel(); err != nil {
 		log.Fatal(err)

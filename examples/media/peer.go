@@ -75,6 +75,7 @@ func (p *peer) run(hosting bool) error {
 		return err
 	}
 	defer signaling.Close()
+	defer p.end(nil)
 	for p.life.Err() == nil {
 		select {
 		case <-p.life.Done():
@@ -91,7 +92,8 @@ func (p *peer) run(hosting bool) error {
 }
 
 func (p *peer) handle(signaling *dialer.Dialer, event dialer.Event, hosting bool) error {
-	first := event.Kind == dialer.Received && p.RemoteDescription() == nil
+	remote, isDescription := session.ToDescription(event.Message)
+	first := isDescription && p.RemoteDescription() == nil
 	switch {
 	case event.Kind == dialer.Failed:
 		return event.Err
@@ -105,20 +107,20 @@ func (p *peer) handle(signaling *dialer.Dialer, event dialer.Event, hosting bool
 				return err
 			}
 		}
-		return signaling.SendVia(event.Via, event.Peer, session.Message{Type: session.Offer, SDP: p.LocalDescription().SDP})
+		return signaling.SendVia(event.Via, event.Peer, session.FromDescription(*p.LocalDescription()))
 
-	case first && hosting && event.Message.Type == session.Offer:
-		if err := p.SetRemoteDescription(webrtc.SessionDescription{Type: webrtc.SDPTypeOffer, SDP: event.Message.SDP}); err != nil {
+	case first && hosting && remote.Type == webrtc.SDPTypeOffer:
+		if err := p.SetRemoteDescription(remote); err != nil {
 			return err
 		}
 		if err := p.describe(p.CreateAnswer(nil)); err != nil {
 			return err
 		}
-		return signaling.Send(event.Peer, session.Message{Type: session.Answer, SDP: p.LocalDescription().SDP})
+		return signaling.Send(event.Peer, session.FromDescription(*p.LocalDescription()))
 
-	case first && !hosting && event.Message.Type == session.Answer:
+	case first && !hosting && remote.Type == webrtc.SDPTypeAnswer:
 		signaling.Found(event.Via, event.Peer)
-		return p.SetRemoteDescription(webrtc.SessionDescription{Type: webrtc.SDPTypeAnswer, SDP: event.Message.SDP})
+		return p.SetRemoteDescription(remote)
 	}
 	return nil
 }

@@ -141,7 +141,7 @@ func TestAnnouncementsAndSignalsCrossBothWays(t *testing.T) {
 		{Type: session.Answer, SDP: "answer to v=0\r\n"},
 		{Type: session.Candidate, Candidate: session.ICECandidate{Candidate: "from js"}},
 	} {
-		if got := receive(ctx, t, signaling.Events()); got.From != host || got.Message != want {
+		if got := receive(ctx, t, signaling.Events()); got.Peer != host || got.Message != want {
 			t.Fatalf("Go got %+v, want %+v", got, want)
 		}
 	}
