@@ -53,7 +53,9 @@ func (e exam) checkPaths(ctx context.Context, servers []ice.Server) (Report, err
 	_ = trying.Wait() // Failures are findings.
 	relayed := false
 	for _, found := range findings {
-		checks, sightings, relayed = append(checks, found.checks...), append(sightings, found.sighted...), relayed || found.works
+		checks = append(checks, found.checks...)
+		sightings = append(sightings, found.sighted...)
+		relayed = relayed || found.works
 	}
 	nat := classify(sightings, interfaces, plain(probe.LocalAddr().String()).Port())
 	if asked && len(sightings) == 0 && relayed {

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/roomlink/roomlink/client/ice"
 	"github.com/roomlink/roomlink/internal/endpoint"
+	"github.com/roomlink/roomlink/internal/endpoint/turnconn"
 	"github.com/roomlink/roomlink/internal/netguard"
 )
 
@@ -24,8 +24,8 @@ type relayFindings struct {
 }
 
 // checkRelay echoes a packet between two allocations, as between two relayed
-// players. If STUN has sighted the probe socket, that then sends to one of them.
-func (e exam) checkRelay(ctx context.Context, from *endpoint.Endpoint, server ice.Server, probe net.PacketConn, known []sighting) (found relayFindings) {
+// players, and if that works checks the relay's ports.
+func (e exam) checkRelay(ctx context.Context, from *endpoint.Endpoint, server ice.Server, probe net.PacketConn, known []sighting) relayFindings {
 	check := Check{Subject: server.URL, Name: RelayEcho}
 	allocating, cancel := context.WithTimeout(ctx, e.patience)
 	defer cancel()
@@ -45,39 +45,43 @@ func (e exam) checkRelay(ctx context.Context, from *endpoint.Endpoint, server ic
 	near.Admit(far.Addr())
 	far.Admit(near.Addr())
 	began := time.Now()
-	_, found.works = e.repeat(ctx, func() { near.Send(ping, far.Addr()) }, farHears, near.Addr().Addr())
-	if found.works {
-		_, found.works = e.repeat(ctx, func() { far.Send(ping, near.Addr()) }, nearHears, far.Addr().Addr())
+	_, works := e.repeat(ctx, func() { near.Send(ping, far.Addr()) }, farHears, near.Addr().Addr())
+	if works {
+		_, works = e.repeat(ctx, func() { far.Send(ping, near.Addr()) }, nearHears, far.Addr().Addr())
 	}
-	if !found.works {
+	if !works {
 		err = fmt.Errorf("it gave out %v, but relays nothing", near.Addr())
 		return relayFindings{checks: []Check{check.failed(err, "Set the relay's public address, and let it send to its own relay ports.")}}
 	}
 	took := time.Since(began).Round(time.Millisecond)
-	found.checks = []Check{check.measured(took).passed(fmt.Sprintf("echoed through %v in %v", far.Addr(), took))}
+	echo := check.measured(took).passed(fmt.Sprintf("echoed through %v in %v", far.Addr(), took))
+	ports, sighted := e.checkRelayPorts(ctx, Check{Subject: server.URL, Name: RelayPorts}, near, nearHears, probe, known)
+	return relayFindings{checks: []Check{echo, ports}, works: true, sighted: sighted}
+}
 
+// checkRelayPorts sends from the probe socket straight to an allocation, which
+// then sights that socket from one more address.
+func (e exam) checkRelayPorts(ctx context.Context, check Check, to *turnconn.Conn, hears <-chan netip.AddrPort, probe net.PacketConn, known []sighting) (Check, []sighting) {
+	const advice = "Check the relay's public address, and open its UDP relay ports. Until then both ends of a link must use this relay."
+	relayed := to.Addr()
 	// A relay refuses private peers, and other ports of its own machine.
 	i := slices.IndexFunc(known, func(s sighting) bool {
 		as := s.as.Addr()
-		return as.Is4() == near.Addr().Addr().Is4() && as != near.Addr().Addr() && netguard.Classify(as) == netguard.Public
+		return as.Is4() == relayed.Addr().Is4() && as != relayed.Addr() && netguard.Classify(as) == netguard.Public
 	})
-	check.Name = RelayPorts
 	if i < 0 {
-		found.checks = append(found.checks, check.unknown("not tried without a public address of this machine's own"))
-		return found
+		return check.unknown("not tried without a public address of this machine's own"), nil
 	}
-	if err = e.guard.Check(near.Addr().Addr(), false); err == nil {
-		near.Admit(known[i].as)
-		send := func() { _, _ = probe.WriteTo(ping, net.UDPAddrFromAddrPort(near.Addr())) } // Silence tells.
-		if as, heard := e.repeat(ctx, send, nearHears, known[i].as.Addr()); heard {
-			found.checks, found.sighted = append(found.checks, check.passed("open")), []sighting{{near.Addr(), as}}
-			return found
-		}
-		err = errors.New("nothing reaches " + near.Addr().String() + " from outside")
+	if err := e.guard.Check(relayed.Addr(), false); err != nil {
+		return check.warned(err.Error(), advice), nil
 	}
-	found.checks = append(found.checks, check.warned(err.Error(),
-		"Check the relay's public address, and open its UDP relay ports. Until then both ends of a link must use this relay."))
-	return found
+	to.Admit(known[i].as)
+	send := func() { _, _ = probe.WriteTo(ping, net.UDPAddrFromAddrPort(relayed)) } // Silence tells.
+	as, heard := e.repeat(ctx, send, hears, known[i].as.Addr())
+	if !heard {
+		return check.warned(fmt.Sprintf("nothing reaches %v from outside", relayed), advice), nil
+	}
+	return check.passed("open"), []sighting{{relayed, as}}
 }
 
 // senders returns a receiver that notes who sent each packet.

@@ -38,14 +38,10 @@ type question struct {
 // checkSTUN asks every server that listens on UDP, TURN servers included, at once.
 func (e exam) checkSTUN(ctx context.Context, probe net.PacketConn, servers []ice.Server) (checks []Check, sightings []sighting) {
 	questions := e.resolve(ctx, servers)
-	open := func(q *question) bool { return q.err == nil && q.seen == nil }
-	for until := time.Now().Add(min(e.patience, packetPatience)); slices.ContainsFunc(questions, open) && time.Now().Before(until) && ctx.Err() == nil; {
+	until := time.Now().Add(min(e.patience, packetPatience))
+	for slices.ContainsFunc(questions, (*question).open) && time.Now().Before(until) && ctx.Err() == nil {
 		for _, q := range questions {
-			for _, addr := range q.addrs {
-				if open(q) {
-					_, _ = probe.WriteTo(q.request.Raw, net.UDPAddrFromAddrPort(addr)) // The machine may lack that IP version.
-				}
-			}
+			q.ask(probe)
 		}
 		collect(probe, questions)
 	}
@@ -56,7 +52,8 @@ func (e exam) checkSTUN(ctx context.Context, probe net.PacketConn, servers []ice
 		case q.seen == nil:
 			checks = append(checks, q.check.failed(errors.New("no answer"), "Open this UDP port in the server's firewall. If it is open, this network blocks UDP."))
 		default:
-			checks, sightings = append(checks, q.check.passed(fmt.Sprint("it sees this machine at ", q.seen.as))), append(sightings, *q.seen)
+			checks = append(checks, q.check.passed(fmt.Sprint("it sees this machine at ", q.seen.as)))
+			sightings = append(sightings, *q.seen)
 		}
 	}
 	return checks, sightings
@@ -85,7 +82,7 @@ func (e exam) resolve(ctx context.Context, servers []ice.Server) (questions []*q
 	return questions
 }
 
-// collect reads answers for one interval. It keeps those over IPv4, where the NATs are.
+// collect reads answers for one interval.
 func collect(probe net.PacketConn, questions []*question) {
 	_ = probe.SetReadDeadline(time.Now().Add(packetInterval))
 	for buffer := make([]byte, 1500); ; {
@@ -93,17 +90,33 @@ func collect(probe net.PacketConn, questions []*question) {
 		if err != nil {
 			return
 		}
-		var mapped stun.XORMappedAddress
-		answer := stun.New()
-		if stun.Decode(buffer[:n], answer) != nil || mapped.GetFrom(answer) != nil {
-			continue
-		}
-		seen := &sighting{by: plain(from.String()), as: plain(mapped.String())}
 		for _, q := range questions {
-			if q.request.TransactionID == answer.TransactionID && (q.seen == nil || seen.by.Addr().Is4()) {
-				q.seen = seen
-			}
+			q.hear(buffer[:n], plain(from.String()))
 		}
+	}
+}
+
+func (q *question) open() bool { return q.err == nil && q.seen == nil }
+
+// ask sends the request, unless q is settled.
+func (q *question) ask(probe net.PacketConn) {
+	if !q.open() {
+		return
+	}
+	for _, addr := range q.addrs {
+		_, _ = probe.WriteTo(q.request.Raw, net.UDPAddrFromAddrPort(addr)) // The machine may lack that IP version.
+	}
+}
+
+// hear takes a packet that answers q. It prefers one over IPv4, where the NATs are.
+func (q *question) hear(packet []byte, from netip.AddrPort) {
+	var mapped stun.XORMappedAddress
+	answer := stun.New()
+	if stun.Decode(packet, answer) != nil || answer.TransactionID != q.request.TransactionID || mapped.GetFrom(answer) != nil {
+		return
+	}
+	if q.seen == nil || from.Addr().Is4() {
+		q.seen = &sighting{by: from, as: plain(mapped.String())}
 	}
 }
 
