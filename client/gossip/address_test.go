@@ -15,6 +15,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/paste"
 	"github.com/roomlink/roomlink/internal/simnet"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/network"
@@ -142,4 +143,46 @@ func TestABadConfigNamesItsCause(t *testing.T) {
 			t.Errorf("error = %v, want one that says %q", err, says)
 		}
 	}
+}
+
+// listing is a stack whose every /dnsaddr has one record.
+type listing struct {
+	*fakeStack
+	record string
+}
+
+func (l listing) LookupTXT(context.Context, string) ([]string, error) { return []string{l.record}, nil }
+
+// An invite's address, and the DNS record behind it, lead only to what the guard allows.
+func FuzzParseAndResolve(f *testing.F) {
+	f.Add(" /ip4/203.0.113.7/udp/1/quic-v1"+somePeer+"\r\n", "")
+	f.Add("/dns/mixed.test/tcp/443/wss"+somePeer+"/p2p-circuit"+somePeer, "")
+	f.Add("/dnsaddr/list.test"+somePeer, "dnsaddr=/dns6/mixed.test/tcp/443/tls/ws"+somePeer)
+	f.Add("/dnsaddr/list.test"+somePeer, "dnsaddr=/ip6/::ffff:169.254.169.254/tcp/1")
+	f.Add("/dnsaddr/list.test"+somePeer, "dnsaddr="+somePeer)
+	f.Add("/ip4/\x1b[2J", "")
+	f.Fuzz(func(t *testing.T, text, record string) {
+		peers, err := parsePeers([]string{text})
+		if err != nil {
+			if !errors.Is(err, ErrBadAddress) || paste.Printable(err.Error()) != err.Error() {
+				t.Fatalf("error %q", err)
+			}
+			return
+		}
+		// Invites carry this form, so it must lead to the same peer.
+		shown := withPeer(peers[0].Addrs, peers[0].ID)
+		if again, err := parsePeers(shown); len(shown[0]) <= maxAddrBytes && (err != nil || again[0].ID != peers[0].ID) {
+			t.Fatalf("%q is shown as %q, which parses as %v, %v", text, shown, again, err)
+		}
+		guard := netguard.New(network.Config{Stack: listing{&fakeStack{}, record}})
+		addrs, err := resolve(t.Context(), guard, peers[0])
+		if (err == nil) != (len(addrs) > 0) {
+			t.Fatalf("%q resolves to %v, %v", text, addrs, err)
+		}
+		for _, addr := range addrs {
+			if ip, literal := ipOf(addr); !literal || !hasHostAndPort(addr) || guard.Check(ip, false) != nil {
+				t.Fatalf("%q and %q lead to %v", text, record, addr)
+			}
+		}
+	})
 }

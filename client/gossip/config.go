@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -69,11 +70,11 @@ type settings struct {
 }
 
 func (c Config) check() (settings, error) {
-	s := settings{root: wire.DefaultRoot, lan: c.LAN, carry: c.Carry, borrowed: c.Host != nil, guard: netguard.New(c.Network), log: c.Logger}
-	s.virtual = reflect.TypeOf(s.guard.Stack()) != reflect.TypeOf(network.System())
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
+	s := settings{
+		root: wire.DefaultRoot, lan: c.LAN, carry: c.Carry, borrowed: c.Host != nil,
+		guard: netguard.New(c.Network), log: cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 	}
+	s.virtual = reflect.TypeOf(s.guard.Stack()) != reflect.TypeOf(network.System())
 	var err error
 	if root := paste.Trim(c.Root); root != "" {
 		if s.root, err = wire.ParseRoot(root); err != nil {
@@ -156,23 +157,4 @@ func (s *settings) checkListen(texts []string) ([]ma.Multiaddr, error) {
 		addrs = append(addrs, addr)
 	}
 	return addrs, nil
-}
-
-// defaultListen returns where to try listening when Listen is empty.
-func (s *settings) defaultListen() []ma.Multiaddr {
-	if s.borrowed || len(s.bootstrap)+len(s.relays) > 0 && !s.lan && !s.carry {
-		return nil
-	}
-	ips := []string{"/ip4/0.0.0.0", "/ip6/::"}
-	if s.guard.Confined() {
-		ips = []string{"/ip4/127.0.0.1"}
-	}
-	var addrs []ma.Multiaddr
-	for _, ip := range ips {
-		addrs = append(addrs, ma.StringCast(ip+"/udp/0/quic-v1"))
-		if !s.virtual {
-			addrs = append(addrs, ma.StringCast(ip+"/tcp/0"))
-		}
-	}
-	return addrs
 }

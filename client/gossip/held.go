@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"maps"
 	"time"
 
 	p2pnet "github.com/libp2p/go-libp2p/core/network"
@@ -27,22 +26,10 @@ const (
 	everyRoom     = "*"
 	maxQueryBytes = 64
 	queryTimeout  = 20 * time.Second
-	// maxAsked is how many neighbours are asked, not counting the chosen ones.
-	maxAsked = 4
 	// A neighbour's queries are paced, and the whole table counts as many.
 	queriesPerSecond = 4
 	queryBurst       = 4 * maxScopes
 	everyRoomCost    = maxScopes
-)
-
-// listState is how far a neighbour is with sending its whole table.
-type listState int
-
-const (
-	unasked listState = iota
-	asked
-	answered
-	failed
 )
 
 func (n *Node) heldProtocol() protocol.ID { return protocol.ID(n.root + "/held/v1") }
@@ -87,8 +74,12 @@ func (n *Node) answer(stream p2pnet.Stream) error {
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriter(stream)
-	if err := binary.Write(buffered, binary.BigEndian, n.now().UnixMilli()); err != nil {
+	return writeAnswer(stream, n.now(), held)
+}
+
+func writeAnswer(to io.Writer, now time.Time, held [][]byte) error {
+	buffered := bufio.NewWriter(to)
+	if err := binary.Write(buffered, binary.BigEndian, now.UnixMilli()); err != nil {
 		return err
 	}
 	frames := msgio.NewVarintWriter(buffered)
@@ -119,69 +110,6 @@ func (n *Node) held(asker peer.ID, room wire.RoomID) ([][]byte, error) {
 	return held, nil
 }
 
-// catchUp asks neighbours for what this node may have missed. The whole table
-// costs a signature check for each room, so a player asks for it only once it
-// lists rooms. The caller holds mu.
-func (n *Node) catchUp() {
-	if n.closed {
-		return
-	}
-	if n.listing || n.carry {
-		n.askForEveryRoom()
-	}
-	for _, t := range n.topics {
-		if t.room == "" {
-			continue
-		}
-		maps.DeleteFunc(t.asked, func(nb *neighbour, _ bool) bool { return !nb.open })
-		for id, nb := range n.neighbours {
-			if nb.online() && nb.holds && !t.asked[nb] && (len(t.asked) < maxAsked || n.chosen(id)) {
-				t.asked[nb] = true
-				n.workers.Go(func() { _ = n.ask(id, t.room, roomtable.MaxHosts) })
-			}
-		}
-	}
-}
-
-func (n *Node) askForEveryRoom() {
-	for _, k := range n.keepers {
-		if nb := n.neighbours[k.peer.ID]; nb != nil && k.purpose != asLAN {
-			n.askForList(nb)
-		}
-	}
-	if !n.listing {
-		return // A bootstrap node's players tell it of their own rooms.
-	}
-	count := 0
-	for _, nb := range n.neighbours {
-		if nb.list != unasked {
-			count++
-		}
-	}
-	for _, nb := range n.neighbours {
-		if count < maxAsked && n.askForList(nb) {
-			count++
-		}
-	}
-}
-
-func (n *Node) askForList(nb *neighbour) bool {
-	if !nb.online() || !nb.holds || nb.list != unasked {
-		return false
-	}
-	nb.list = asked
-	n.workers.Go(func() {
-		err := n.ask(nb.id, everyRoom, roomtable.MaxClaims+maxScopes*roomtable.MaxHosts)
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if nb.list = answered; err != nil {
-			nb.list = failed
-		}
-		n.notify()
-	})
-	return true
-}
-
 // ask reads up to most announcements from a neighbour into the table.
 func (n *Node) ask(id peer.ID, room wire.RoomID, most int) error {
 	ctx, cancel := context.WithTimeout(n.life, queryTimeout)
@@ -194,14 +122,7 @@ func (n *Node) ask(id peer.ID, room wire.RoomID, most int) error {
 	defer n.bound(stream)()
 	err = msgio.NewVarintWriter(stream).WriteMsg([]byte(room))
 	if err == nil {
-		err = n.readClock(stream)
-	}
-	frames := msgio.NewVarintReaderSize(bufio.NewReader(stream), roomtable.MaxRawBytes)
-	for ; most > 0 && err == nil; most-- {
-		var raw []byte
-		if raw, err = frames.ReadMsg(); err == nil {
-			err = n.restore(raw)
-		}
+		err = n.readAnswer(id, stream, most)
 	}
 	if err == nil || errors.Is(err, io.EOF) {
 		return nil
@@ -210,15 +131,26 @@ func (n *Node) ask(id peer.ID, room wire.RoomID, most int) error {
 	return err
 }
 
-func (n *Node) readClock(stream p2pnet.Stream) error {
-	var theirs int64
-	if err := binary.Read(stream, binary.BigEndian, &theirs); err != nil {
+// readAnswer returns io.EOF for an answer with fewer than most announcements.
+func (n *Node) readAnswer(from peer.ID, answer io.Reader, most int) error {
+	var clock int64
+	if err := binary.Read(answer, binary.BigEndian, &clock); err != nil {
 		return err
 	}
 	n.mu.Lock()
-	defer n.mu.Unlock()
-	if nb := n.neighbours[stream.Conn().RemotePeer()]; nb != nil {
-		nb.clock, nb.clockRead = time.UnixMilli(theirs), time.Now()
+	if nb := n.neighbours[from]; nb != nil {
+		nb.clock, nb.clockRead = time.UnixMilli(clock), time.Now()
+	}
+	n.mu.Unlock()
+	frames := msgio.NewVarintReaderSize(bufio.NewReader(answer), roomtable.MaxRawBytes)
+	for range most {
+		raw, err := frames.ReadMsg()
+		if err != nil {
+			return err
+		}
+		if err := n.restore(raw); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -1,12 +1,9 @@
 package gossip
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p"
@@ -154,64 +151,4 @@ func (h *ownHost) Close() error {
 		err = errors.Join(err, h.quic.Close())
 	}
 	return err
-}
-
-// startListening needs every address that was asked for, but only one of the
-// defaults, since a machine may lack IPv6.
-func (n *Node) startListening() error {
-	for _, addr := range n.listen {
-		if err := n.host.Network().Listen(addr); err != nil {
-			return fmt.Errorf("listen on %s: %w", addr, err)
-		}
-	}
-	if defaults := n.defaultListen(); len(n.listen) == 0 && len(defaults) > 0 {
-		return n.host.Network().Listen(defaults...)
-	}
-	return nil
-}
-
-// ListenAddrs returns the multiaddrs at which this node itself accepts
-// connections, the farthest reaching first. Each ends in its libp2p peer id.
-func (n *Node) ListenAddrs() []string {
-	var addrs []ma.Multiaddr
-	if n.borrowed {
-		addrs = n.host.Addrs()
-	} else {
-		for _, addr := range n.host.Network().ListenAddresses() {
-			addrs = append(addrs, n.expand(addr)...)
-		}
-	}
-	addrs = slices.DeleteFunc(slices.Clone(addrs), func(addr ma.Multiaddr) bool { return reach(addr) == netguard.Forbidden })
-	slices.SortFunc(addrs, func(a, b ma.Multiaddr) int { return cmp.Or(cmp.Compare(reach(b), reach(a)), a.Compare(b)) })
-	return withPeer(addrs, n.host.ID())
-}
-
-// expand replaces a wildcard with the addresses of the machine.
-func (n *Node) expand(addr ma.Multiaddr) []ma.Multiaddr {
-	wildcard, _ := ipOf(addr)
-	if !wildcard.IsUnspecified() {
-		return []ma.Multiaddr{addr}
-	}
-	interfaces, err := n.guard.Stack().Interfaces()
-	if err != nil {
-		n.log.Warn("gossip cannot list the network interfaces", "error", err)
-	}
-	var addrs []ma.Multiaddr
-	for _, found := range interfaces {
-		for _, ip := range found.Addrs {
-			if ip = ip.Unmap(); ip.Is4() == wildcard.Is4() {
-				addrs = append(addrs, withIP(ip, addr[1:]))
-			}
-		}
-	}
-	return addrs
-}
-
-// reach takes a name to be public.
-func reach(addr ma.Multiaddr) netguard.Class {
-	if starts(addr, ma.P_DNS, ma.P_DNS4, ma.P_DNS6, ma.P_DNSADDR) {
-		return netguard.Public
-	}
-	ip, _ := ipOf(addr)
-	return netguard.Classify(ip)
 }

@@ -2,7 +2,6 @@ package gossip
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"golang.org/x/time/rate"
 
-	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
@@ -69,21 +67,6 @@ func (n *Node) neighbour(id peer.ID) *neighbour {
 		n.neighbours[id] = nb
 	}
 	return nb
-}
-
-// clockErr reports a clock by which the neighbours find every message stale.
-func (n *Node) clockErr() error {
-	var skew time.Duration
-	for _, nb := range n.neighbours {
-		if !nb.online() {
-			continue
-		}
-		skew = nb.clock.Add(time.Since(nb.clockRead)).Sub(n.now()).Abs()
-		if nb.clockRead.IsZero() || skew <= wire.Freshness {
-			return nil
-		}
-	}
-	return fmt.Errorf("the gossip network's time differs by %v: %w", skew.Round(time.Second), session.ErrClock)
 }
 
 // alter applies change to a neighbour, and draws the consequences.

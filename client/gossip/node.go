@@ -13,22 +13,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/host"
-	p2pnet "github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/gossip/internal/limit"
 	"github.com/roomlink/roomlink/client/gossip/internal/outbox"
 	"github.com/roomlink/roomlink/client/gossip/internal/roomtable"
 	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/internal/netguard"
 	"github.com/roomlink/roomlink/internal/wire"
 )
 
@@ -41,9 +37,6 @@ var (
 	// ErrBudget reports that the node has published all that it may this minute.
 	ErrBudget = outbox.ErrBudget
 )
-
-// farewell bounds how long Close waits for the node's last messages to arrive.
-const farewell = time.Second
 
 // Node is one player's, or one bootstrap server's, place on a gossip network.
 // It is safe for concurrent use.
@@ -150,89 +143,6 @@ func (n *Node) start() error {
 // Key returns the key that the node signs with.
 func (n *Node) Key() *identity.Key { return n.key }
 
-// Addrs returns multiaddrs through which a newcomer reaches this node's network,
-// the most dependable first: Bootstrap, this node behind each relay, and its
-// ListenAddrs. Loopback ones are left out if it listens anywhere else.
-func (n *Node) Addrs() []string {
-	var addrs []string
-	for _, info := range n.bootstrap {
-		addrs = append(addrs, withPeer(info.Addrs, info.ID)...)
-	}
-	for _, info := range n.relays {
-		for _, relay := range withPeer(info.Addrs, info.ID) {
-			addrs = append(addrs, relay+"/p2p-circuit/p2p/"+n.host.ID().String())
-		}
-	}
-	own := n.ListenAddrs()
-	if i := slices.IndexFunc(own, func(addr string) bool { return reach(ma.StringCast(addr)) == netguard.Loopback }); i > 0 {
-		own = own[:i]
-	}
-	return append(addrs, own...)
-}
-
-// Peers counts the nodes that this one is connected to.
-func (n *Node) Peers() int { return len(n.host.Network().Peers()) }
-
-// Private reports whether the node has peers, and all of them are on loopback or
-// private addresses. One behind a relay might be anywhere.
-func (n *Node) Private() bool {
-	conns := n.host.Network().Conns()
-	return len(conns) > 0 && !slices.ContainsFunc(conns, func(conn p2pnet.Conn) bool {
-		return reach(conn.RemoteMultiaddr()) == netguard.Public || has(conn.RemoteMultiaddr(), ma.P_CIRCUIT)
-	})
-}
-
-// Close closes every topic, gives their goodbyes up to a second to arrive, and
-// releases the node's sockets. It may be called again.
-func (n *Node) Close() error {
-	n.closing.Do(func() {
-		n.mu.Lock()
-		n.closed = true
-		for _, t := range n.topics {
-			t.release()
-		}
-		n.notify()
-		n.mu.Unlock()
-		n.step()
-		n.flush()
-		n.closeErr = n.stop()
-	})
-	return n.closeErr
-}
-
-// flush waits until recent messages have been written and read, because closing
-// a connection discards what is still on its way.
-func (n *Node) flush() {
-	ctx, cancel := context.WithTimeout(n.life, farewell)
-	defer cancel()
-	recent := false
-	_ = n.await(ctx, func() bool {
-		recent = time.Since(n.published) < farewell
-		for _, nb := range n.neighbours {
-			if recent && nb.owed != nil {
-				return false
-			}
-		}
-		return true
-	})
-	if recent {
-		n.streams.finish(ctx)
-	}
-}
-
-func (n *Node) stop() error {
-	n.mu.Lock()
-	n.closed = true // From here on, nothing joins workers.
-	n.mu.Unlock()
-	n.end()
-	var errs []error
-	for _, cleanup := range slices.Backward(n.cleanups) {
-		errs = append(errs, cleanup.Close())
-	}
-	n.workers.Wait()
-	return errors.Join(errs...)
-}
-
 // await returns once done, which runs under mu, is true. It asks after every
 // change, and at least once a tick.
 func (n *Node) await(ctx context.Context, done func() bool) error {
@@ -275,11 +185,4 @@ func poke(c chan struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-type closerFunc func()
-
-func (f closerFunc) Close() error {
-	f()
-	return nil
 }

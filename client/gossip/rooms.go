@@ -7,11 +7,9 @@ import (
 	"iter"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/roomlink/roomlink/client/dialer"
-	"github.com/roomlink/roomlink/internal/wire"
 )
 
 // watchInterval is the least time between two lists from WatchRooms.
@@ -103,51 +101,4 @@ func (n *Node) publicRooms() []dialer.Announcement {
 		return cmp.Or(cmp.Compare(a.Room, b.Room), cmp.Compare(a.Host, b.Host))
 	})
 	return rooms
-}
-
-// blank stands for an empty version or track, which the protocol forbids. Text
-// that is nothing but dashes gains one, so every value comes back as it was.
-const blank = "-"
-
-func padded(text string) string {
-	if strings.Trim(text, blank) == "" {
-		return text + blank
-	}
-	return text
-}
-
-func unpadded(text string) string {
-	if strings.Trim(text, blank) == "" {
-		return strings.TrimPrefix(text, blank)
-	}
-	return text
-}
-
-// toWire clamps the counts to what root allows. Zero MaxPlayers means the most.
-func toWire(a dialer.Announcement, root wire.Root) wire.RoomAnnounce {
-	seats := max(wire.MinPlayers, min(cmp.Or(a.MaxPlayers, root.MaxPlayers()), root.MaxPlayers()))
-	announce := wire.RoomAnnounce{
-		Room: a.Room, Host: a.Host, Endpoint: a.Endpoint, GossipSignaling: a.GossipSignaling,
-		Version: padded(a.GameVersion), Track: padded(a.Track),
-		Players: max(0, min(a.Players, seats)), MaxPlayers: seats,
-		Public: a.Public && !a.InviteOnly, QuickMatch: a.QuickMatch && !a.InviteOnly, PasswordRequired: a.InviteOnly,
-		State: string(cmp.Or(a.State, dialer.Waiting)), Rating: a.Rating, TTL: wire.Lease.Milliseconds(),
-	}
-	if !a.StartsAt.IsZero() {
-		announce.StartsAt = a.StartsAt.UnixMilli()
-	}
-	return announce
-}
-
-func fromWire(p wire.RoomAnnounce) dialer.Announcement {
-	a := dialer.Announcement{
-		Room: p.Room, Host: p.Host, Endpoint: p.Endpoint, GossipSignaling: p.GossipSignaling,
-		GameVersion: unpadded(p.Version), Track: unpadded(p.Track), Players: p.Players, MaxPlayers: p.MaxPlayers,
-		Public: p.Public, QuickMatch: p.QuickMatch, InviteOnly: p.PasswordRequired,
-		State: dialer.RoomState(p.State), Rating: p.Rating,
-	}
-	if p.StartsAt != 0 {
-		a.StartsAt = time.UnixMilli(p.StartsAt)
-	}
-	return a
 }

@@ -43,13 +43,19 @@ func TestWatchRoomsFollowsPublicRoomsOnly(t *testing.T) {
 	})
 }
 
-func TestAnnouncementsAreMadeToFitTheProtocol(t *testing.T) {
+func FuzzAnnouncedText(f *testing.F) {
 	for _, text := range []string{"", "-", "--", "1.0-", "-x"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
 		sent := toWire(dialer.Announcement{GameVersion: text, Track: text}, wire.DefaultRoot)
 		if got := fromWire(sent); sent.Version == "" || sent.Track == "" || got.GameVersion != text || got.Track != text || !got.StartsAt.IsZero() {
 			t.Errorf("%q was sent as %+v and came back as %+v", text, sent, got)
 		}
-	}
+	})
+}
+
+func TestAnnouncementsAreMadeToFitTheProtocol(t *testing.T) {
 	for _, c := range []struct {
 		root        wire.Root
 		asked, want int

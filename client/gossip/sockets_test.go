@@ -1,9 +1,11 @@
 package gossip
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/libp2p/go-libp2p"
@@ -122,7 +124,19 @@ func TestOneOfTwoNodesWithOneKeyStops(t *testing.T) {
 		first := start(t, Config{Bootstrap: hub.Addrs(), Network: loopback})
 		waitOnline(t, hub)
 		waitOnline(t, first)
-		start(t, Config{Key: first.key, Bootstrap: hub.Addrs(), Network: loopback})
-		waitFor(t, first, "it names the shared key", func() bool { return errors.Is(first.offline(), dialer.ErrDuplicateKey) })
+		second := start(t, Config{Key: first.key, Bootstrap: hub.Addrs(), Network: loopback})
+		// Which of them is evicted twice first depends on the scheduler.
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		var waiting sync.WaitGroup
+		for _, n := range []*Node{first, second} {
+			waiting.Go(func() {
+				_ = n.await(ctx, func() bool { return errors.Is(n.offline(), dialer.ErrDuplicateKey) })
+				cancel()
+			})
+		}
+		waiting.Wait()
+		if cancel(); errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			t.Errorf("%s: neither node names the shared key", transport)
+		}
 	}
 }

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/gossip/internal/roomtable"
@@ -24,8 +25,6 @@ const (
 	// maxInviteAddrs is how many bootstrap addresses one Join takes.
 	maxInviteAddrs = 32
 )
-
-var errNoRoom = errors.New("gossip: only a room's scope has announcements and presence")
 
 // topic is one scope as a session.Transport. Node.mu guards all but the channels.
 type topic struct {
@@ -82,18 +81,25 @@ func (n *Node) Join(scope session.Scope, bootstrap []string) (dialer.Topic, erro
 		n.table.Watch(t.room)
 		t.update()
 	}
+	t.connect(peers)
+	poke(n.wakeup)
+	return t, nil
+}
+
+// connect keeps as many of an invite's peers as there is room for.
+func (t *topic) connect(peers []peer.AddrInfo) {
+	n := t.node
 	for _, k := range n.keepers {
 		if k.err != nil {
 			poke(k.check) // A player is waiting, so the backoff is cut short.
 		}
 	}
-	for _, info := range peers[:max(0, min(len(peers), maxKeepers-len(n.keepers)))] {
+	free := max(0, maxKeepers-len(n.keepers))
+	for _, info := range peers[:min(len(peers), free)] {
 		if k := n.keep(info, asBootstrap); k != nil {
 			t.keepers = append(t.keepers, k)
 		}
 	}
-	poke(n.wakeup)
-	return t, nil
 }
 
 func (t *topic) String() string { return "gossip" }
@@ -171,85 +177,6 @@ func (t *topic) Receive() (session.Delivery, error) {
 		}
 	}
 	return session.Delivery{}, net.ErrClosed
-}
-
-func (t *topic) Announcements() <-chan dialer.Announcement { return t.announcements }
-
-func (t *topic) Announced(host identity.PeerID) (dialer.Announcement, bool) {
-	t.node.mu.Lock()
-	defer t.node.mu.Unlock()
-	for entry := range t.node.table.Room(t.room, t.node.now()) {
-		if entry.Host == host && entry.State != string(dialer.Closed) {
-			return fromWire(entry.RoomAnnounce), true
-		}
-	}
-	return dialer.Announcement{}, false
-}
-
-// update tells the reader what has changed in the table.
-func (t *topic) update() {
-	n, now := t.node, t.node.now()
-	told := map[identity.PeerID]int64{}
-	for entry := range n.table.Room(t.room, now) {
-		if entry.Signed != t.told[entry.Host] {
-			n.outbox.Heard(t.scope, entry.Host)
-			select {
-			case t.announcements <- fromWire(entry.RoomAnnounce):
-			default:
-				continue // The next tick offers the latest value again.
-			}
-		}
-		told[entry.Host] = entry.Signed
-	}
-	t.told = told
-	if !t.announcing {
-		return
-	}
-	roster := n.table.Peers(t.room, n.key.ID(), now)
-	if roster == nil {
-		roster = []identity.PeerID{n.key.ID()} // Our own lease ran out while we had no peer.
-	}
-	for !slices.Equal(roster, t.roster) {
-		select {
-		case t.rosters <- slices.Clone(roster):
-			t.roster = roster
-		default:
-			select {
-			case <-t.rosters:
-			default:
-			}
-		}
-	}
-}
-
-func (t *topic) Announce(announcement dialer.Announcement) error {
-	n := t.node
-	if t.room == "" {
-		return errNoRoom
-	}
-	announcement.Room, announcement.Host = t.room, n.key.ID()
-	payload := toWire(announcement, n.root)
-	return t.change(func() error {
-		// Signing it now checks it, and lets neighbours ask for it before it is published.
-		if _, err := n.sign(payload); err != nil {
-			return fmt.Errorf("gossip: announcement: %w", err)
-		}
-		t.announcing = true
-		t.update()
-		n.outbox.Announce(payload)
-		return nil
-	})
-}
-
-func (t *topic) Attend(host identity.PeerID) error {
-	if t.room == "" {
-		return errNoRoom
-	}
-	if _, err := identity.ParsePeerID(string(host)); err != nil {
-		return err
-	}
-	presence := wire.RoomPresence{Room: t.room, Peer: t.node.key.ID(), Host: host, TTL: wire.Lease.Milliseconds()}
-	return t.change(func() error { return t.node.outbox.Attend(presence) })
 }
 
 func (t *topic) Err() error {

@@ -29,8 +29,8 @@ const (
 	maxReserve     = 20
 	changeBurst    = 3
 	changeInterval = 15 * time.Second
-	// Hold is how long a signal waits for someone to publish it to.
-	Hold = 10 * time.Second
+	// hold is how long a signal waits for someone to publish it to.
+	hold = 10 * time.Second
 	// parting is how long a signal outlives its topic.
 	parting     = time.Second
 	maxHosts    = 32
@@ -183,7 +183,7 @@ func (o *Outbox) Send(scope wire.Scope, target identity.PeerID, data []byte, now
 		return ErrBudget
 	}
 	c.sent, o.calls[callee{scope, target}] = now, c
-	o.signals = append(o.signals, &signal{scope: scope, data: data, expires: now.Add(Hold), due: true})
+	o.signals = append(o.signals, &signal{scope: scope, data: data, expires: now.Add(hold), due: true})
 	return nil
 }
 
@@ -274,5 +274,5 @@ func (o *Outbox) expire(now time.Time) {
 	o.spent = slices.DeleteFunc(o.spent, func(at time.Time) bool { return now.Sub(at) >= window })
 	o.goodbyes = slices.DeleteFunc(o.goodbyes, func(g goodbye) bool { return now.After(g.expires) })
 	o.signals = slices.DeleteFunc(o.signals, func(s *signal) bool { return now.After(s.expires) })
-	maps.DeleteFunc(o.calls, func(_ callee, c *call) bool { return now.Sub(c.tried) >= Hold })
+	maps.DeleteFunc(o.calls, func(_ callee, c *call) bool { return now.Sub(c.tried) >= hold })
 }

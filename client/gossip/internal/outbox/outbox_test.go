@@ -92,7 +92,7 @@ func TestSignalsAndChangesStarveNeitherEachOtherNorTheRepeats(t *testing.T) {
 }
 
 func TestASignalIsHeldBrieflyAndThenCostsNothing(t *testing.T) {
-	for after, want := range map[time.Duration]int{Hold: 26, Hold + 1: 0} {
+	for after, want := range map[time.Duration]int{hold: 26, hold + 1: 0} {
 		box := New()
 		for range 26 {
 			if err := box.Send(room.Scope(), "peer", nil, epoch); err != nil || len(box.Take(epoch, true, never)) != 0 {
