@@ -5,17 +5,11 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/roomlink/roomlink/internal/wire"
-	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
-
-// storeRetry is the first wait of a client that finds the token store unavailable.
-const storeRetry = 2 * time.Second
 
 // authorize decides a request's role, and whom limit is to count it against. An
 // empty scope accepts the cookie of any room. If it refuses, it has answered.
@@ -27,14 +21,15 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Sc
 	token, cause := presentedToken(r)
 	holder := caller{token: wire.HashToken(token)}
 	// Limits apply before a request can cost a look-up. A token that has been valid
-	// answers for itself, so that its holder's neighbours cannot lock it out.
-	charged, counted := from, from
+	// answers for its own refusals, so that its holder's neighbours cannot lock it out.
+	blamed, counted := from, from
 	if token != "" {
-		if counted = holder; s.connects.knows(holder) {
-			charged = holder
+		counted = holder
+		if s.connects.knows(holder) {
+			blamed = holder
 		}
 	}
-	wait, spent := s.refusals.spent(charged, now)
+	wait, spent := s.refusals.spent(blamed, now)
 	if !spent {
 		wait, spent = limit.spent(counted, now)
 	}
@@ -56,7 +51,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request, scope wire.Sc
 	}
 	// Asking without a credential is how a guest learns that it needs one.
 	if cause != wire.CodeStoreUnavailable && cause != wire.CodeCredentialRequired {
-		s.refusals.allow(charged, now)
+		s.refusals.allow(blamed, now)
 	}
 	s.config.Logger.Debug("request refused", "from", from, "path", r.URL.Path, "cause", cause)
 	refuse(w, cause)
@@ -90,7 +85,7 @@ func presentedToken(r *http.Request) (token string, cause wire.Code) {
 // guestPass finds the request's cookie for scope.
 func (s *Server) guestPass(r *http.Request, scope wire.Scope) (_ reducer.Pass, cause wire.Code) {
 	cause = wire.CodeCredentialRequired
-	verdicts := map[TokenID]wire.Code{}
+	var dead []TokenID // Each costs one look-up, however many cookies name it.
 	for _, cookie := range r.Cookies() {
 		if !strings.HasPrefix(cookie.Name, wire.CookiePrefix) {
 			continue
@@ -103,13 +98,14 @@ func (s *Server) guestPass(r *http.Request, scope wire.Scope) (_ reducer.Pass, c
 			cause = wire.CodeWrongRoom
 			continue
 		}
-		if cause = wire.CodeCookieInvalid; !ok || s.withdrawn(named, pass) || verdicts[pass.Token] != "" {
+		cause = wire.CodeCookieInvalid
+		if !ok || s.withdrawn(named, pass) || slices.Contains(dead, pass.Token) {
 			continue
 		}
-		switch verdicts[pass.Token] = s.verdict(r.Context(), pass.Token); verdicts[pass.Token] {
-		case "", wire.CodeStoreUnavailable:
-			return pass, verdicts[pass.Token]
+		if verdict := s.verdict(r.Context(), pass.Token); verdict == "" || verdict == wire.CodeStoreUnavailable {
+			return pass, verdict
 		}
+		dead = append(dead, pass.Token)
 	}
 	return reducer.Pass{}, cause
 }
@@ -129,34 +125,4 @@ func (s *Server) originAllowed(r *http.Request) bool {
 		return true
 	}
 	return strings.EqualFold(origin, "https://"+r.Host) || r.TLS == nil && strings.EqualFold(origin, "http://"+r.Host)
-}
-
-// preflight sets the headers of a POST endpoint, and reports whether it has
-// answered the request.
-func preflight(w http.ResponseWriter, r *http.Request, withCookies bool) (answered bool) {
-	var origin string
-	if withCookies {
-		origin = r.Header.Get("Origin")
-	}
-	answer := front.Preflight(r.Method, origin)
-	writeAnswer(w, answer)
-	return answer.Status != 0
-}
-
-func refuse(w http.ResponseWriter, cause wire.Code) {
-	status := http.StatusUnauthorized
-	switch cause {
-	case wire.CodeTokenSuspended, wire.CodeWrongRoom, wire.CodeOriginRefused, wire.CodeOwnerRequired:
-		status = http.StatusForbidden
-	case wire.CodeUnknownCode:
-		status = http.StatusNotFound
-	case wire.CodeTooManyFailures:
-		status = http.StatusTooManyRequests
-	case wire.CodeStoreUnavailable:
-		status = http.StatusServiceUnavailable
-		w.Header().Set("Retry-After", strconv.Itoa(int(storeRetry/time.Second)))
-	default:
-		w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	writeJSON(w, status, wire.EncodeRefusal(cause))
 }

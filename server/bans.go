@@ -7,10 +7,9 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/roomlink/roomlink/internal/setting"
 	"github.com/roomlink/roomlink/internal/wire"
 )
-
-// The reasons of a close, and the errors of a 403, that a ban causes.
 
 // Bans is what a server refuses to serve.
 type Bans struct {
@@ -32,7 +31,7 @@ type banTable struct {
 func (s *Server) SetBans(bans Bans) {
 	table := &banTable{ranges: map[netip.Prefix]bool{}, rooms: map[Scope]bool{}}
 	for _, given := range bans.Addresses {
-		if banned, err := given.Addr().Prefix(min(given.Bits(), 64)); err == nil {
+		if banned := setting.BannedRange(given); banned.IsValid() {
 			table.ranges[banned] = true
 			table.lengths = append(table.lengths, banned.Bits())
 		}
@@ -76,7 +75,7 @@ func (s *Server) refuseBanned(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	if r.Method == http.MethodGet || !preflight(w, r, true) { // Any page may learn why.
-		writeJSON(w, http.StatusForbidden, wire.EncodeRefusal(cause))
+		refuse(w, cause)
 	}
 	return true
 }

@@ -201,3 +201,30 @@ func registerFrame(key *identity.Key, scope wire.Scope) []byte {
 func offerFrame(from, to *identity.Key, scope wire.Scope, sdp string) []byte {
 	return encode(must(wire.SignSignal(from, scope, to.ID(), wire.Message{Type: wire.Offer, SDP: sdp}, time.Now(), wire.NewNonce())))
 }
+
+// memberFrom registers a listening client, and discards what it has heard.
+func (h *harness) memberFrom(address string, scope Scope) *client {
+	h.t.Helper()
+	c, status, _ := h.dial("/ws?room="+string(scope), forwardedFor(address))
+	if c == nil {
+		h.t.Fatalf("status %d", status)
+	}
+	c.listen(0).send(registerFrame(c.key, scope))
+	_, _ = c.take()
+	return c
+}
+
+func (c *client) expectOnlyClose(status websocket.StatusCode, reason wire.Code) {
+	c.t.Helper()
+	frames, err := c.take()
+	if closed, _ := errors.AsType[websocket.CloseError](err); len(frames) > 0 || closed.Code != status || closed.Reason != string(reason) {
+		c.t.Errorf("got %s, then %v", frames, err)
+	}
+}
+
+func (h *harness) expectStatus(address string, scope Scope, want int) {
+	h.t.Helper()
+	if _, status, _ := h.dial("/ws?room="+string(scope), forwardedFor(address)); status != want {
+		h.t.Errorf("%s: status %d, want %d", address, status, want)
+	}
+}

@@ -18,6 +18,20 @@ const (
 	maxTokenTTLSec = 100 * 365 * 24 * 60 * 60
 )
 
+type issueRequest struct {
+	Name   string `json:"name"`
+	TTLSec int64  `json:"ttlSec"`
+}
+
+// parseIssueRequest takes an empty body too. It refuses unknown keys, since a
+// misspelled ttlSec must not yield a lasting token.
+func parseIssueRequest(body []byte) (request issueRequest, ok bool) {
+	if len(body) > 0 && json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil {
+		return request, false
+	}
+	return request, len(request.Name) <= maxNameBytes && 0 <= request.TTLSec && request.TTLSec <= maxTokenTTLSec
+}
+
 func (s *Server) issuesTokens() bool { return s.config.Private != nil && s.config.Private.Login != nil }
 
 // issueToken gives a logged-in owner a new host token.
@@ -37,13 +51,8 @@ func (s *Server) issueToken(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	var request struct {
-		Name   string `json:"name"`
-		TTLSec int64  `json:"ttlSec"`
-	}
-	// A misspelled ttlSec must not yield a lasting token.
-	if len(body) > 0 && json.Unmarshal(body, &request, json.RejectUnknownMembers(true)) != nil ||
-		len(request.Name) > maxNameBytes || request.TTLSec < 0 || request.TTLSec > maxTokenTTLSec {
+	request, ok := parseIssueRequest(body)
+	if !ok {
 		writeJSON(w, http.StatusBadRequest, []byte(`{"error":"bad-request","message":"want only a name of up to 128 bytes and a ttlSec of up to a century"}`))
 		return
 	}

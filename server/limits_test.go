@@ -1,6 +1,7 @@
 package server
 
 import (
+	"net"
 	"net/http"
 	"net/netip"
 	"strconv"
@@ -107,4 +108,70 @@ func TestOneAddressCannotTakeEveryRoom(t *testing.T) {
 			t.Errorf("got %v", got)
 		}
 	})
+}
+
+func TestOnlyListedProxiesAreBelieved(t *testing.T) {
+	config := &Config{Proxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}}
+	for _, c := range []struct {
+		remote    string
+		forwarded []string
+		want      string
+	}{
+		{"192.0.2.1:1", []string{"192.0.2.66, 10.0.0.2"}, "192.0.2.1"},
+		{"10.0.0.1:1", []string{"192.0.2.66, 192.0.2.9"}, "192.0.2.9"},
+		{"10.0.0.1:1", []string{"10.0.0.3, 192.0.2.66, 192.0.2.9", "10.0.0.2"}, "192.0.2.9"},
+		{"10.0.0.1:1", []string{"192.0.2.66, unknown, 10.0.0.2"}, "10.0.0.2"},
+		{"10.0.0.1:1", []string{"10.0.0.2"}, "10.0.0.2"},
+		{"10.0.0.1:1", nil, "10.0.0.1"},
+	} {
+		request := &http.Request{RemoteAddr: c.remote, Header: http.Header{"X-Forwarded-For": c.forwarded}}
+		if got := clientAddress(request, config); got.Addr().String() != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
+func TestMaxPerAddress(t *testing.T) {
+	inBubble(t, Config{MaxPerAddress: 1, TrustProxy: true}, func(_ *testing.T, h *harness) {
+		first := h.memberFrom("2001:db8::1", testScope)
+		h.expectStatus("2001:db8::2", testScope, http.StatusServiceUnavailable)
+		h.memberFrom("192.0.2.1", testScope)
+		first.send(encode(wire.Leave{Sender: first.key.ID()}))
+		_, _ = first.take()
+		h.memberFrom("2001:db8::2", testScope)
+	})
+}
+
+type silentConn struct {
+	net.Conn
+	from   string
+	closed bool
+}
+
+func (c *silentConn) Close() error { c.closed = true; return nil }
+func (c *silentConn) RemoteAddr() net.Addr {
+	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.MustParseAddr(c.from), 1))
+}
+
+func TestSilentConnectionsAreCapped(t *testing.T) {
+	s := must(New(Config{MaxConnections: 936, MaxPerAddress: 6, Proxies: []netip.Prefix{netip.MustParsePrefix("10.0.0.1/32")}}))
+	defer s.Close()
+	flood := func(from string) (kept []net.Conn) {
+		for range 2000 {
+			conn := &silentConn{from: from}
+			if s.ConnState(conn, http.StateNew); conn.closed {
+				s.ConnState(conn, http.StateClosed)
+			} else {
+				kept = append(kept, conn)
+			}
+		}
+		return kept
+	}
+	client, proxy := flood("192.0.2.1"), flood("10.0.0.1")
+	s.ConnState(client[0], http.StateHijacked)
+	s.ConnState(client[1], http.StateIdle)
+	s.ConnState(proxy[0], http.StateClosed)
+	if later := flood("192.0.2.2"); len(client) != 70 || len(proxy) != 930 || len(later) != 2 || s.Stats().Turnaways != 6000-1002 {
+		t.Errorf("kept %d, %d and %d; %+v", len(client), len(proxy), len(later), s.Stats())
+	}
 }

@@ -7,8 +7,6 @@ import (
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
-const maxOutboxBytes = front.MaxBacklogBytes
-
 // outbox is the bounded queue of frames for one socket. When it overflows, the
 // member that has most in it loses its newest signals. So a flood costs the
 // flooder, and neither its target nor the target's other peers.
@@ -26,10 +24,10 @@ type queued struct {
 func (o *outbox) push(data []byte, from reducer.ConnID) bool {
 	o.frames = append(o.frames, queued{data, from})
 	o.bytes += len(data)
-	if o.bytes > maxOutboxBytes {
+	if o.bytes > front.MaxBacklogBytes {
 		o.shed()
 	}
-	return o.bytes <= maxOutboxBytes
+	return o.bytes <= front.MaxBacklogBytes
 }
 
 // pop returns the oldest frame, or nil.
@@ -52,7 +50,7 @@ func (o *outbox) shed() {
 			load[frame.from] += len(frame.data)
 		}
 	}
-	for o.bytes > maxOutboxBytes {
+	for o.bytes > front.MaxBacklogBytes {
 		var heaviest reducer.ConnID
 		for from, bytes := range load {
 			if bytes > load[heaviest] {

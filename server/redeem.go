@@ -54,7 +54,7 @@ func (s *Server) answerGuess(w http.ResponseWriter, r *http.Request, key wire.Co
 		return "rate-limited", ""
 	}
 	if !s.reserve(from) { // A request that waits costs as much as a socket.
-		refuseFor(w, http.StatusServiceUnavailable, busyRetry)
+		refuseBusy(w)
 		return "busy", ""
 	}
 	defer s.release(nil, from)

@@ -24,7 +24,7 @@ func (s *Server) rehearse(w http.ResponseWriter, r *http.Request) {
 	} else if !allowed {
 		refuseFor(w, http.StatusTooManyRequests, ownWait)
 	} else if !s.reserve(from) {
-		refuseFor(w, http.StatusServiceUnavailable, busyRetry)
+		refuseBusy(w)
 	} else {
 		s.release(nil, from)
 		w.WriteHeader(http.StatusNoContent)

@@ -30,7 +30,7 @@ const shutdownGrace = time.Second
 type Server struct {
 	config   Config
 	connects *rateLimit
-	tokens   *tokenIssuer
+	turn     *turnIssuer
 	// readers has one for each socket, which owns the socket's other goroutines,
 	// and one for each look-up that a room has asked of the token store.
 	readers sync.WaitGroup
@@ -72,7 +72,7 @@ func New(config Config) (*Server, error) {
 		redemptions:  newRateLimit(config.RateLimitPerMin),
 		rehearsals:   newRateLimit(config.RateLimitPerMin),
 		codes:        newDirectory(),
-		tokens:       newTokenIssuer(config),
+		turn:         newTURNIssuer(config),
 		sockets:      map[*socket]struct{}{},
 		rooms:        map[wire.Scope]*room{},
 		socketPlaces: newPlaces(config.MaxConnections),
@@ -128,18 +128,6 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.issueToken(w, r)
 	default:
 		w.WriteHeader(http.StatusNotFound)
-	}
-}
-
-// RecheckTokens says that the token store has changed, so that a suspended or
-// revoked token is cut off now rather than within a minute. It does not wait
-// for the store.
-func (s *Server) RecheckTokens() {
-	s.mu.Lock()
-	rooms := slices.Collect(maps.Values(s.rooms))
-	s.mu.Unlock()
-	for _, room := range rooms {
-		room.step(reducer.Input{Kind: reducer.TokensChanged})
 	}
 }
 

@@ -206,10 +206,11 @@ func (h *harness) expectEmptyTables() {
 func TestPagesCanReadEveryTokenAnswer(t *testing.T) {
 	var log bytes.Buffer
 	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	server := must(New(Config{RateLimitPerMin: 1, TURNSecret: "hunter2", TURNURLs: []string{"turn:relay.test"}, Logger: logger}))
+	now := time.Now()
+	server := must(New(Config{RateLimitPerMin: 1, TURNSecret: "hunter2", TURNURLs: []string{"turn:relay.test"}, Logger: logger, Now: func() time.Time { return now }}))
 	defer func() { _ = server.Close() }()
 	key := identity.Generate()
-	body := wire.EncodeTokenRequest(wire.TokenRequest{PeerID: key.ID(), Proof: wire.SignProof(key, wire.TURNRoom, time.Now(), wire.NewNonce())})
+	body := wire.EncodeTokenRequest(wire.TokenRequest{PeerID: key.ID(), Proof: wire.SignProof(key, wire.TURNRoom, now, wire.NewNonce())})
 	for _, c := range []struct {
 		method string
 		status int

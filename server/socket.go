@@ -24,8 +24,6 @@ const (
 	fragmentBytes = 8 << 10
 	writeTimeout  = 10 * time.Second
 	closeTimeout  = 5 * time.Second
-
-	reasonSlowReader = front.ReasonSlowReader
 )
 
 // socket is one WebSocket. While idle it costs one goroutine, which reads. A
@@ -101,7 +99,7 @@ func (s *socket) send(data []byte, from reducer.ConnID) {
 	}
 	if !s.outbox.push(data, from) {
 		s.outbox = outbox{}
-		s.closing = &websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: reasonSlowReader}
+		s.closing = &websocket.CloseError{Code: websocket.StatusTryAgainLater, Reason: front.ReasonSlowReader}
 	}
 	s.startWriter()
 }

@@ -76,7 +76,7 @@ func TestCredentialVectors(t *testing.T) {
 		TTLSec                       int
 	}
 	vectors.Each(t, vectors.LoadBundled[struct{ Tokens []token }](t, "turn.json").Tokens, func(t *testing.T, c token) {
-		got := newTokenIssuer(Config{TURNSecret: c.Secret}).Issue(c.PeerID, time.UnixMilli(c.Now))
+		got := newTURNIssuer(Config{TURNSecret: c.Secret}).Issue(c.PeerID, time.UnixMilli(c.Now))
 		if got.Username != c.Username || got.Credential != c.Credential || got.TTLSec != c.TTLSec {
 			t.Errorf("got %+v", got)
 		}

@@ -10,15 +10,10 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/roomlink/roomlink/internal/wire"
-	"github.com/roomlink/roomlink/server/internal/front"
 	"github.com/roomlink/roomlink/server/internal/reducer"
 )
 
-const (
-	busyRetry = front.BusyRetry
-
-	sendBufferBytes = 64 << 10
-)
+const sendBufferBytes = 64 << 10
 
 func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 	scope := wire.Scope(strings.Clone(r.URL.Query().Get("room"))) // Or it would pin the whole URL.
@@ -33,7 +28,7 @@ func (s *Server) upgrade(w http.ResponseWriter, r *http.Request) {
 	}
 	if !s.reserve(from) {
 		s.config.Logger.Debug("no place for a connection", "from", from)
-		refuseFor(w, http.StatusServiceUnavailable, busyRetry)
+		refuseBusy(w)
 		return
 	}
 	socket, err := accept(w, r)

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"io/fs"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
@@ -32,7 +31,7 @@ func (e *environment) gossip(given gossipFlags) gossipSettings {
 	root, keyFile := paste.Trim(given.Root), paste.Trim(given.Key)
 	if len(given.Listen) == 0 {
 		if root != "" || keyFile != "" || len(given.Bootstrap) > 0 {
-			e.err = errors.Join(e.err, errors.New("--gossip-root, --gossip-key and --gossip-bootstrap need --gossip-listen"))
+			e.fail(errors.New("--gossip-root, --gossip-key and --gossip-bootstrap need --gossip-listen"))
 		}
 		return gossipSettings{}
 	}
@@ -66,7 +65,7 @@ func startGossip(_ context.Context, p *process) (service, error) {
 	var err error
 	if p.gossip.keyFile == "" {
 		config.Logger.Info("the gossip address changes at each start, unless --gossip-key names a file")
-	} else if config.Key, err = loadOrCreateKey(p.gossip.keyFile); err != nil {
+	} else if config.Key, err = identity.LoadOrCreate(p.gossip.keyFile); err != nil {
 		return nil, err
 	}
 	node, err := gossip.New(config)
@@ -78,13 +77,4 @@ func startGossip(_ context.Context, p *process) (service, error) {
 		<-ctx.Done()
 		return node.Close()
 	}, nil
-}
-
-func loadOrCreateKey(path string) (*identity.Key, error) {
-	key, err := identity.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		key = identity.Generate()
-		err = key.Save(path)
-	}
-	return key, err
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"path/filepath"
@@ -95,12 +94,9 @@ func TestGossipExitStatusAndMessage(t *testing.T) {
 		{listen + "--gossip-bootstrap /ip4/127.0.0.1/tcp/1", exitUsage, "/p2p/<peer id>"},
 		{listen + "--gossip-key " + filepath.Join(t.TempDir(), "absent", "key"), exitFailed, "absent"},
 	} {
-		ctx, cancel := context.WithCancel(t.Context())
-		cancel()
-		var stdout, stderr bytes.Buffer
-		status := run(ctx, strings.Fields("--listen 127.0.0.1:0 "+c.args), variables{}.get, &stdout, &stderr)
-		if status != c.status || !strings.Contains(stdout.String()+stderr.String(), c.says) {
-			t.Errorf("%s: status %d, output %q", c.args, status, stdout.String()+stderr.String())
+		status, output := runBriefly(t, nil, strings.Fields("--listen 127.0.0.1:0 "+c.args)...)
+		if status != c.status || !strings.Contains(output, c.says) {
+			t.Errorf("%s: status %d, output %q", c.args, status, output)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -71,54 +72,70 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Getenv, os.Stdout, os.Stderr))
 }
 
-// run serves until ctx ends, and returns the exit status.
+// usageError is a mistake in the arguments or the environment.
+type usageError struct{ error }
+
+func usage(message string) error { return usageError{errors.New(message)} }
+
+// run carries out a command line, and returns the exit status. A server runs until ctx ends.
 func run(ctx context.Context, args []string, getenv func(string) string, stdout, stderr io.Writer) int {
-	fail := func(status int, err error) int {
-		_, _ = fmt.Fprintln(stderr, "signal-server:", redact(err.Error()))
-		return status
+	err := execute(ctx, args, getenv, stdout, stderr)
+	if err == nil {
+		return exitDone
 	}
+	_, _ = fmt.Fprintln(stderr, "signal-server:", redact(err.Error()))
+	if _, wrong := errors.AsType[usageError](err); wrong {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func execute(ctx context.Context, args []string, getenv func(string) string, stdout, stderr io.Writer) error {
 	var given flags
 	helped := false
 	parser := kong.Must(&given, kong.Name("signal-server"), kong.Description(description), kong.Vars{"version": "signal-server " + version.String()},
 		kong.Writers(stdout, stderr), kong.Exit(func(int) { helped = true }))
 	command, err := parser.Parse(args)
 	if helped {
-		return exitDone
+		return nil
 	} else if err != nil {
-		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+		return usageError{fmt.Errorf("%w (see --help)", err)}
 	}
+	out := output{stdout, given.JSON}
 	if words := strings.Fields(command.Command()); words[0] != "serve" {
-		if status, err := manage(ctx, given, words, &environment{get: getenv}, stdout); err != nil {
-			return fail(status, err)
-		}
-		return exitDone
+		return manage(ctx, given, words, &environment{get: getenv}, out)
 	}
 
 	log, err := newLogger(given, stderr)
 	if err != nil {
-		return fail(exitUsage, err)
+		return usageError{err}
 	}
 	settings, err := readSettings(given, getenv, log)
 	if err != nil {
-		return fail(exitUsage, err)
+		return usageError{err}
 	}
-	if err := serve(ctx, settings, func(r ready) error { return r.print(stdout, given.JSON) }); err != nil {
-		return fail(exitFailed, err)
-	}
-	return exitDone
+	return serve(ctx, settings, out)
 }
 
-// manage runs any command but serve. The exit status goes with the error.
-func manage(ctx context.Context, given flags, words []string, env *environment, out io.Writer) (int, error) {
+// manage runs any command but serve. Words name it, as "ban" and "add".
+func manage(ctx context.Context, given flags, words []string, env *environment, out output) error {
 	private := env.private(given.Private).dir
 	if words[0] == "token" {
-		return given.Token.run(ctx, words[1], private, given.JSON, out)
+		return given.Token.run(ctx, words[1], private, out)
 	}
-	o := owner{given, env.stateDir(given.State, private), env.admin(given.AdminListen), out}
-	if env.err != nil {
-		return exitUsage, env.err
+	path, admin := env.stateDir(given.State, private), env.admin(given.AdminListen)
+	switch {
+	case env.err != nil:
+		return usageError{env.err}
+	case words[0] == "health":
+		return checkHealth(ctx, admin, out)
+	case path == "":
+		return usage("name the server's directory with --state DIR, STATE_DIR or --private DIR")
+	case words[0] == "room":
+		return given.Room.run(ctx, words[1], path, admin, out)
+	default:
+		return given.Ban.run(ctx, words[1], path, out)
 	}
-	return o.run(ctx, strings.Join(words[:min(2, len(words))], " "))
 }
 
 func newLogger(given flags, out io.Writer) (*slog.Logger, error) {

@@ -2,13 +2,10 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"log/slog"
 	"net"
 	"os"
 	"os/exec"
-	"reflect"
 	"regexp"
 	"strings"
 	"syscall"
@@ -17,10 +14,6 @@ import (
 
 	"github.com/coder/websocket"
 	"go.uber.org/goleak"
-
-	"github.com/roomlink/roomlink/identity"
-	"github.com/roomlink/roomlink/internal/wire"
-	"github.com/roomlink/roomlink/server"
 )
 
 const runMainVariable = "SIGNAL_SERVER_TEST_RUN_MAIN"
@@ -31,10 +24,6 @@ func TestMain(m *testing.M) {
 	}
 	goleak.VerifyTestMain(m)
 }
-
-type variables map[string]string
-
-func (v variables) get(name string) string { return v[name] }
 
 func TestServesUntilASignal(t *testing.T) {
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
@@ -63,28 +52,6 @@ func TestServesUntilASignal(t *testing.T) {
 	}
 }
 
-func register(ctx context.Context, t *testing.T, url string) *websocket.Conn {
-	t.Helper()
-	key, scope := identity.Generate(), string(wire.NewRoomID().Scope())
-	ws, _, err := websocket.Dial(ctx, url+"?room="+scope, nil) //nolint:bodyclose // The library owns the body.
-	check(t, err)
-	t.Cleanup(func() { _ = ws.CloseNow() })
-	frame, err := wire.EncodeFrame(wire.Register{Sender: key.ID(), PeerID: key.ID(), Proof: new(wire.SignProof(key, scope, time.Now(), wire.NewNonce()))})
-	check(t, err)
-	check(t, ws.Write(ctx, websocket.MessageText, frame))
-	if _, reply, err := ws.Read(ctx); err != nil || !bytes.Contains(reply, []byte("room-state")) {
-		t.Fatalf("reply %s, %v", reply, err)
-	}
-	return ws
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestExitStatusAndMessage(t *testing.T) {
 	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	check(t, err)
@@ -103,56 +70,9 @@ func TestExitStatusAndMessage(t *testing.T) {
 		{"--listen 127.0.0.1:0", variables{"PEER_TIMEOUT_MS": "90s"}, exitUsage, `PEER_TIMEOUT_MS is "90s"`},
 		{"--listen " + taken.Addr().String(), nil, exitFailed, "choose another address"},
 	} {
-		ctx, cancel := context.WithCancel(t.Context())
-		cancel()
-		var stdout, stderr bytes.Buffer
-		status := run(ctx, strings.Fields(c.args), c.env.get, &stdout, &stderr)
-		if output := stdout.String() + stderr.String(); status != c.status || !strings.Contains(output, c.says) || strings.Contains(output, "hunter2") {
+		status, output := runBriefly(t, c.env, strings.Fields(c.args)...)
+		if status != c.status || !strings.Contains(output, c.says) || strings.Contains(output, "hunter2") {
 			t.Errorf("%s %v: status %d, output %q", c.args, c.env, status, output)
-		}
-	}
-}
-
-func TestSettingsAsPeopleTypeThem(t *testing.T) {
-	log := slog.New(slog.DiscardHandler)
-	got, err := readSettings(flags{}, variables{
-		"PORT":               ` "9000" `,
-		"RATE_LIMIT_PER_MIN": "120\r",
-		"PEER_TIMEOUT_MS":    "'3000'",
-		"TRUST_PROXY":        " True ",
-		"TURN_SHARED_SECRET": ` "<Secret'" `,
-		"TURN_URLS":          `" TURN:a.test:3478?transport=udp , stun:a.test,,'turns:b.test'"`,
-	}.get, log)
-	want := settings{listen: ":9000", drain: defaultDrain, server: server.Config{
-		MaxPerAddress:   defaultPerAddress,
-		RateLimitPerMin: 120,
-		PeerTimeout:     3 * time.Second,
-		TrustProxy:      true,
-		TURNSecret:      "<Secret'",
-		TURNURLs:        []string{"turn:a.test:3478?transport=udp", "turns:b.test"},
-		Logger:          log,
-	}}
-	if err != nil || !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	if got, err := readSettings(flags{}, variables{"TRUST_PROXY": "FALSE"}.get, log); err != nil || got.listen != ":8080" || got.server.TrustProxy {
-		t.Errorf("defaults: got %+v, %v", got, err)
-	}
-}
-
-func TestWrongSettingsAreNamed(t *testing.T) {
-	for name, values := range map[string][]string{
-		"PORT":               {"http", "65536", "-1", "80 80"},
-		"RATE_LIMIT_PER_MIN": {"0", "1.5", "1,000"},
-		"PEER_TIMEOUT_MS":    {"0", "90s", "99999999999999999999"},
-		"TRUST_PROXY":        {"maybe", "2", "10.0.0.1, proxy", "0.0.0.0/0"},
-		"TURN_URLS":          {"stun:a.test", "user:hunter2@a.test", "turn:", "turn:a.test turn:b.test"},
-	} {
-		for _, value := range values {
-			_, err := readSettings(flags{}, variables{name: value}.get, slog.New(slog.DiscardHandler))
-			if err == nil || !strings.HasPrefix(err.Error(), name) || strings.Contains(err.Error(), "hunter2") {
-				t.Errorf("%s=%s: %v", name, value, err)
-			}
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/setting"
 	"github.com/roomlink/roomlink/internal/wire"
-	"github.com/roomlink/roomlink/server"
 )
 
 type privateFlags struct {
@@ -29,14 +29,14 @@ type privateSettings struct {
 func (e *environment) private(given privateFlags) privateSettings {
 	s := privateSettings{dir: cmp.Or(paste.Trim(given.Private), paste.Trim(e.get("PRIVATE_DIR"))), managed: given.Managed}
 	for _, text := range given.Origin {
-		origin, err := server.ParseOrigin(text)
+		origin, err := setting.Origin(text)
 		if err != nil {
-			e.err = errors.Join(e.err, fmt.Errorf("--origin: %w", err))
+			e.fail(fmt.Errorf("--origin: %w", err))
 		}
 		s.origins = append(s.origins, origin)
 	}
 	if s.dir == "" && (s.managed || len(s.origins) > 0) {
-		e.err = errors.Join(e.err, errors.New("--managed and --origin need --private DIR"))
+		e.fail(errors.New("--managed and --origin need --private DIR"))
 	}
 	return s
 }

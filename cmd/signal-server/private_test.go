@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -10,12 +9,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/roomlink/roomlink/client"
-	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
+	"github.com/roomlink/roomlink/cmd/signal-server/internal/statedir"
 )
 
 // servePrivate runs a managed server on dir. Stop returns its log.
@@ -36,7 +36,7 @@ func hostOn(ctx context.Context, t *testing.T, url, token string) (*client.Room,
 }
 
 func TestTokenCommandsOnARunningServer(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 25*time.Second) // Before a second heartbeat.
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	dir := filepath.Join(t.TempDir(), "state")
 	url, stop := servePrivate(t, dir)
@@ -47,9 +47,11 @@ func TestTokenCommandsOnARunningServer(t *testing.T) {
 	list := tokenCLI(t, dir, exitDone, "list")
 	id := strings.Fields(list)[5]
 	tokenCLI(t, dir, exitDone, "suspend", " "+strings.ToUpper(id))
+	soon, cancel := context.WithTimeout(ctx, 25*time.Second) // Before a second heartbeat would tell.
+	defer cancel()
 	var last client.Event
 	for last.Kind != client.RoomClosed {
-		last, err = room.Next(ctx)
+		last, err = room.Next(soon)
 		check(t, err)
 	}
 	if !errors.Is(last.Err, client.ErrTokenSuspended) {
@@ -68,7 +70,7 @@ func TestTokenCommandsOnARunningServer(t *testing.T) {
 	output := tokenCLI(t, dir, exitFailed, "resume", id) + tokenCLI(t, dir, exitFailed, "revoke", "abcdef012345") +
 		tokenCLI(t, dir, exitUsage, "revoke", "") + tokenCLI(t, dir, exitUsage, "list", token) + tokenCLI(t, "", exitUsage, "list") +
 		tokenCLI(t, dir+"-typo", exitFailed, "issue") + tokenCLI(t, dir, exitDone, "list", "--json")
-	stored, err := os.ReadFile(filepath.Join(dir, tokendir.TokensFile))
+	stored, err := os.ReadFile(filepath.Join(dir, statedir.TokensFile))
 	check(t, err)
 	if all := log + list + output + string(stored); strings.Contains(all, token) || strings.Contains(all, "\x1b") {
 		t.Errorf("a token or an escape is in:\n%s", all)
@@ -78,7 +80,7 @@ func TestTokenCommandsOnARunningServer(t *testing.T) {
 func TestOwnerTokenIssuesButDoesNotHost(t *testing.T) {
 	dir := t.TempDir()
 	url, stop := servePrivate(t, dir)
-	data, err := os.ReadFile(filepath.Join(dir, tokendir.OwnerTokenFile))
+	data, err := os.ReadFile(filepath.Join(dir, statedir.OwnerTokenFile))
 	check(t, err)
 	owner := strings.TrimSpace(string(data))
 	issue := func(login string, want int) string {
@@ -110,11 +112,14 @@ func TestOwnerTokenIssuesButDoesNotHost(t *testing.T) {
 func TestConcurrentCommandsLoseNoToken(t *testing.T) {
 	dir := t.TempDir()
 	servePrivate(t, dir)
-	var commands sync.WaitGroup
-	for range 8 {
-		commands.Go(func() { tokenCLI(t, dir, exitDone, "issue") })
-	}
-	commands.Wait()
+	// In virtual time, a slow disk does not use up the others' wait for the lock.
+	synctest.Test(t, func(t *testing.T) {
+		var commands sync.WaitGroup
+		for range 8 {
+			commands.Go(func() { tokenCLI(t, dir, exitDone, "issue") })
+		}
+		commands.Wait()
+	})
 	if list := tokenCLI(t, dir, exitDone, "list"); strings.Count(list, "active") != 8 {
 		t.Error(list)
 	}
@@ -127,16 +132,13 @@ func TestCorruptTokenFileStopsTheServerAndStays(t *testing.T) {
 		`{"version":1,"tokens":[` + entry + "," + entry + `]}`, `{"version":1,"tokens":[` + strings.Replace(entry, "active", "hunter2", 1) + `]}`,
 	} {
 		dir := t.TempDir()
-		path := filepath.Join(dir, tokendir.TokensFile)
+		path := filepath.Join(dir, statedir.TokensFile)
 		check(t, os.WriteFile(path, []byte(text), 0o600))
-		ctx, cancel := context.WithCancel(t.Context())
-		cancel()
-		var out bytes.Buffer
-		status := run(ctx, []string{"--listen", "127.0.0.1:0", "--private", dir}, variables{}.get, &out, &out)
+		status, says := runBriefly(t, nil, "--listen", "127.0.0.1:0", "--private", dir)
 		tokenCLI(t, dir, exitFailed, "issue")
 		after, err := os.ReadFile(path)
 		check(t, err)
-		if says := out.String(); status != exitFailed || string(after) != text || !strings.Contains(says, path+" is unusable") || strings.Contains(says, "hunter2") {
+		if status != exitFailed || string(after) != text || !strings.Contains(says, path+" is unusable") || strings.Contains(says, "hunter2") {
 			t.Errorf("%s: status %d, output %q, file %q", text, status, says, after)
 		}
 	}

@@ -3,16 +3,12 @@ package main
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"sync"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
+	"github.com/roomlink/roomlink/cmd/signal-server/internal/statedir"
 	"github.com/roomlink/roomlink/server"
 	"github.com/roomlink/roomlink/server/relay"
 )
@@ -23,7 +19,7 @@ type process struct {
 	line     ready
 	instance string // Random, and no secret.
 
-	dir     *tokendir.Dir                      // Nil without a directory, and so is login.
+	dir     *statedir.Dir                      // Nil without a directory, and so is login.
 	login   func(*http.Request) (string, bool) // As in server.Private.
 	relay   *relay.Server                      // Nil without --turn-listen.
 	handler *server.Server
@@ -42,7 +38,7 @@ var starters = []func(context.Context, *process) (service, error){startTURN, sta
 
 // serve announces the services once all are bound, and returns when all have
 // stopped. They stop together when any one fails.
-func serve(ctx context.Context, s settings, announce func(ready) error) error {
+func serve(ctx context.Context, s settings, out output) error {
 	p := &process{settings: s, line: ready{Event: "ready"}, instance: rand.Text()}
 	if err := p.openState(ctx); err != nil {
 		return err
@@ -56,7 +52,7 @@ func serve(ctx context.Context, s settings, announce func(ready) error) error {
 			}
 			group.Go(func() error { return service(ctx) })
 		}
-		return announce(p.line)
+		return printOne(out, p.line.String(), p.line)
 	})
 	return group.Wait()
 }
@@ -70,31 +66,16 @@ type ready struct {
 	Admin  string   `json:"admin,omitempty"`
 }
 
-func (r ready) print(w io.Writer, asJSON bool) error {
-	line := []byte("Signaling at " + r.URL)
+func (r ready) String() string {
+	text := "Signaling at " + r.URL
 	for _, addr := range r.Gossip {
-		line = append(line, "\nGossip at "+addr...)
+		text += "\nGossip at " + addr
 	}
 	for _, url := range r.TURN {
-		line = append(line, "\nTURN at "+url...)
+		text += "\nTURN at " + url
 	}
 	if r.Admin != "" {
-		line = append(line, "\nAdmin at "+r.Admin...)
+		text += "\nAdmin at " + r.Admin
 	}
-	if asJSON {
-		var err error
-		if line, err = json.Marshal(r); err != nil {
-			return err
-		}
-	}
-	_, err := fmt.Fprintf(w, "%s\n", line)
-	return err
-}
-
-// dialable returns a listener's address in a form that this machine can dial.
-func dialable(addr net.Addr) string {
-	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
-		return fmt.Sprintf("127.0.0.1:%d", tcp.Port)
-	}
-	return addr.String()
+	return text
 }

@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ func readSettings(given flags, getenv func(string) string, log *slog.Logger) (se
 			PeerTimeout:     time.Duration(env.number("PEER_TIMEOUT_MS", 0, 1, math.MaxInt32)) * time.Millisecond,
 			MaxConnections:  env.parseNumber("--max-connections", given.MaxConnections, 0, 1, math.MaxInt32),
 			MaxPerAddress:   env.parseNumber("--max-per-address", given.MaxPerAddress, defaultPerAddress, 1, math.MaxInt32),
-			TURNSecret:      env.secret("TURN_SHARED_SECRET"),
+			TURNSecret:      setting.Secret(getenv("TURN_SHARED_SECRET")),
 			TURNURLs:        env.turnURLs("TURN_URLS", log),
 			Logger:          log,
 		},
@@ -79,8 +80,11 @@ type environment struct {
 	err error
 }
 
+// fail notes err, unless it is nil.
+func (e *environment) fail(err error) { e.err = errors.Join(e.err, err) }
+
 func (e *environment) reject(name, value, want string) {
-	e.err = errors.Join(e.err, fmt.Errorf("%s is %q: want %s", name, value, want))
+	e.fail(fmt.Errorf("%s is %q: want %s", name, value, want))
 }
 
 func (e *environment) listenAddress(flag string, secured bool) string {
@@ -121,7 +125,7 @@ func (e *environment) number(name string, unset, least, most int) int {
 
 func (e *environment) parseNumber(name, text string, unset, least, most int) int {
 	n, err := setting.Number(name, text, unset, least, most)
-	e.err = errors.Join(e.err, err)
+	e.fail(err)
 	return n
 }
 
@@ -135,7 +139,7 @@ func (e *environment) proxies(name string) (nearest bool, listed []netip.Prefix)
 		return false, nil
 	}
 	for entry := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
-		prefix, err := parsePrefix(entry)
+		prefix, err := setting.Prefix(entry)
 		if err != nil || prefix.Bits() == 0 { // Trusting every hop would trust the client.
 			e.reject(name, text, "true or false (or 1, 0, yes, no, on, off), or the proxies' own addresses, as in 127.0.0.1,10.0.0.0/8")
 			break
@@ -145,26 +149,15 @@ func (e *environment) proxies(name string) (nearest bool, listed []netip.Prefix)
 	return false, listed
 }
 
-// parsePrefix takes a lone address as a range of one, and unwraps mapped IPv4.
-func parsePrefix(text string) (netip.Prefix, error) {
-	text = strings.Trim(paste.Trim(text), "[]")
-	prefix, err := netip.ParsePrefix(text)
-	if addr, notAlone := netip.ParseAddr(text); notAlone == nil {
-		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
-	}
-	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
-		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
-	}
-	return prefix, err
-}
-
-func (e *environment) secret(name string) string { return setting.Secret(e.get(name)) }
-
 func (e *environment) turnURLs(name string, log *slog.Logger) []string {
 	urls, skipped, err := setting.TURNURLs(name, e.get(name))
 	for _, place := range skipped {
 		log.Warn("ignoring an entry that is no turn: or turns: URL", "setting", name, "entry", place)
 	}
-	e.err = errors.Join(e.err, err)
+	e.fail(err)
 	return urls
 }
+
+var hostName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
+
+func cleanHost(text string) string { return strings.TrimSuffix(strings.ToLower(paste.Trim(text)), ".") }

@@ -31,7 +31,7 @@ func (e *environment) shardCheck(flag string) *url.URL {
 	}
 	parsed, err := url.Parse(text)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" || parsed.User != nil {
-		e.err = errors.Join(e.err, errors.New("--shard-check: want the proxy's URL without a password, such as http://127.0.0.1:8079"))
+		e.fail(errors.New("--shard-check: want the proxy's URL without a password, such as http://127.0.0.1:8079"))
 		return nil
 	}
 	return parsed

@@ -6,25 +6,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	stdlog "log"
-	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/crypto/acme"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/server"
-)
-
-const (
-	requestTimeout  = 10 * time.Second
-	idleTimeout     = 60 * time.Second
-	shutdownTimeout = time.Second
-	maxHeaderBytes  = 32 << 10
 )
 
 func startSignaling(ctx context.Context, p *process) (_ service, err error) {
@@ -73,71 +63,18 @@ func startSignaling(ctx context.Context, p *process) (_ service, err error) {
 	}, nil
 }
 
-// followers returns what keeps the handler up to date. The bans are in force when it returns.
-func (p *process) followers() (followers []func(context.Context)) {
-	if p.dir != nil {
-		bans := &banFollower{process: p}
-		bans.update()
-		followers = append(followers, bans.run)
-	}
-	if p.server.Private != nil {
-		followers = append(followers, func(ctx context.Context) { p.dir.Watch(ctx, p.handler.RecheckTokens) })
-	}
-	if p.shardCheck != nil {
-		followers = append(followers, p.followProxy)
-	}
-	return followers
-}
-
 func signalingURL(addr net.Addr, secured certificates) string {
 	if secured == nil {
-		return "ws://" + dialable(addr) + "/ws"
+		return "ws://" + dialable(addr) + wire.SocketPath
 	}
 	host, port, _ := net.SplitHostPort(dialable(addr))
-	return "wss://" + strings.TrimSuffix(net.JoinHostPort(cmp.Or(secured.name(), host), port), ":443") + "/ws"
+	return "wss://" + strings.TrimSuffix(net.JoinHostPort(cmp.Or(secured.name(), host), port), ":443") + wire.SocketPath
 }
 
-// newWebServer's timeouts end at an upgrade. From there the handler has its own.
-func newWebServer(handler http.Handler, log *slog.Logger) *http.Server {
-	return &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: requestTimeout,
-		ReadTimeout:       requestTimeout,
-		WriteTimeout:      2 * requestTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          stdlog.New(httpErrors{log}, "", 0),
+// dialable returns a listener's address in a form that this machine can dial.
+func dialable(addr net.Addr) string {
+	if tcp, ok := addr.(*net.TCPAddr); ok && tcp.IP.IsUnspecified() {
+		return fmt.Sprintf("127.0.0.1:%d", tcp.Port)
 	}
-}
-
-// httpErrors keeps failed handshakes, which any scanner causes, out of the usual log.
-type httpErrors struct{ log *slog.Logger }
-
-func (h httpErrors) Write(line []byte) (int, error) {
-	level, text := slog.LevelWarn, strings.TrimSpace(string(line))
-	if strings.HasPrefix(text, "http: TLS handshake error") {
-		level = slog.LevelDebug
-	}
-	h.log.Log(context.Background(), level, text)
-	return len(line), nil
-}
-
-// serveHTTP serves until ctx ends, then gives requests a moment to finish.
-func serveHTTP(ctx context.Context, web *http.Server, listener net.Listener) error {
-	var serving errgroup.Group
-	ctx, stop := context.WithCancel(ctx)
-	serving.Go(func() error {
-		defer stop()
-		return web.Serve(listener)
-	})
-	<-ctx.Done()
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-	defer cancel()
-	if web.Shutdown(grace) != nil {
-		_ = web.Close() // It cuts the requests that are left, and the listener is already closed.
-	}
-	if err := serving.Wait(); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	return addr.String()
 }

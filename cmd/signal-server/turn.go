@@ -51,7 +51,7 @@ func startTURN(ctx context.Context, p *process) (service, error) {
 		drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.drain)
 		defer cancel()
 		started.Drain(drain)
-		log.Info("TURN is stopping", "allocations", started.Allocations())
+		log.Info("TURN is stopping", "allocations", started.Stats().Allocations)
 		return started.Close()
 	}, nil
 }

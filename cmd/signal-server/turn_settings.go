@@ -1,18 +1,17 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
 	"net/netip"
 	"reflect"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/setting"
 	"github.com/roomlink/roomlink/server/relay"
 )
 
@@ -21,8 +20,6 @@ const (
 	// maxMegabits keeps a bandwidth within an int on every platform.
 	maxMegabits = 4000
 )
-
-var hostName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
 
 type turnFlags struct {
 	Listen     string   `help:"Also serve STUN and TURN here, over UDP and TCP, as in :3478." placeholder:"ADDR"`
@@ -48,7 +45,7 @@ type turnSettings struct {
 func (e *environment) turn(given turnFlags, signaling certificates, log *slog.Logger) (s turnSettings) {
 	if paste.Trim(given.Listen) == "" {
 		if given.Listen = ""; !reflect.ValueOf(given).IsZero() {
-			e.err = errors.Join(e.err, errors.New("the other --turn- flags need --turn-listen"))
+			e.fail(errors.New("the other --turn- flags need --turn-listen"))
 		}
 		return s
 	}
@@ -70,28 +67,35 @@ func (e *environment) turn(given turnFlags, signaling certificates, log *slog.Lo
 	s.relay.PerPeer = e.parseNumber("--turn-per-peer", given.PerPeer, 0, 1, math.MaxUint16)
 	s.relay.PerAddress = e.parseNumber("--turn-per-address", given.PerAddress, 0, 1, math.MaxUint16)
 	s.relay.Bandwidth = e.parseNumber("--turn-bandwidth", given.Bandwidth, 0, 1, maxMegabits) * bytesPerMegabit
-
-	listen, chain, key := paste.Trim(given.TLSListen), paste.Trim(given.Cert), paste.Trim(given.Key)
-	switch {
-	case cmp.Or(listen, chain, key) == "":
-	case listen == "" || s.host == "" || chain+key == "" && signaling == nil:
-		e.err = errors.Join(e.err, errors.New("--turn-tls-listen and a certificate, as from --turn-cert and --turn-key, need each other, and --turn-host"))
-	default:
-		if s.tlsListen, s.certificate = e.hostPort("--turn-tls-listen", listen, 5349), signaling; chain+key != "" {
-			s.certificate = e.certificateFiles("--turn-cert and --turn-key", chain, key, log)
-		}
-		if s.certificate == nil {
-			break
-		}
-		if err := s.certificate.covers(s.host); err != nil {
-			e.err = errors.Join(e.err, fmt.Errorf("--turn-host: %w", err))
-		}
-	}
+	s.tlsListen, s.certificate = e.turnTLS(given, s.host, signaling, log)
 	return s
 }
 
+// turnTLS returns where to serve TURN over TLS, if at all, and a certificate for host.
+func (e *environment) turnTLS(given turnFlags, host string, signaling certificates, log *slog.Logger) (listen string, certificate certificates) {
+	listen, chain, key := paste.Trim(given.TLSListen), paste.Trim(given.Cert), paste.Trim(given.Key)
+	ownFiles := chain+key != ""
+	if listen == "" && !ownFiles {
+		return "", nil
+	}
+	if listen == "" || host == "" || !ownFiles && signaling == nil {
+		e.fail(errors.New("--turn-tls-listen and a certificate, as from --turn-cert and --turn-key, need each other, and --turn-host"))
+		return "", nil
+	}
+	listen, certificate = e.hostPort("--turn-tls-listen", listen, 5349), signaling
+	if ownFiles {
+		certificate = e.certificateFiles("--turn-cert and --turn-key", chain, key, log)
+	}
+	if certificate != nil {
+		if err := certificate.covers(host); err != nil {
+			e.fail(fmt.Errorf("--turn-host: %w", err))
+		}
+	}
+	return listen, certificate
+}
+
 func (e *environment) prefix(name, text string) netip.Prefix {
-	prefix, err := parsePrefix(text)
+	prefix, err := setting.Prefix(text)
 	if err != nil {
 		e.reject(name, text, "a range such as 192.168.0.0/16")
 	}

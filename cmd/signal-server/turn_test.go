@@ -2,23 +2,17 @@ package main
 
 import (
 	"bufio"
-	"bytes"
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"io"
 	"log/slog"
 	"net"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -31,23 +25,6 @@ import (
 	"github.com/roomlink/roomlink/network"
 	"github.com/roomlink/roomlink/server/relay"
 )
-
-// writeCertificate writes a key and a self-signed certificate for localhost to one file.
-func writeCertificate(t *testing.T, file string, lasts time.Duration) *x509.Certificate {
-	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	template := &x509.Certificate{DNSNames: []string{"localhost"}, NotAfter: time.Now().Add(lasts)}
-	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	check(t, err)
-	text := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	check(t, os.WriteFile(file, text, 0o600))
-	parsed, err := x509.ParseCertificate(signed)
-	check(t, err)
-	return parsed
-}
 
 func TestRelaysOverEachTransport(t *testing.T) {
 	file, roots := filepath.Join(t.TempDir(), "both.pem"), x509.NewCertPool()
@@ -142,11 +119,8 @@ func TestTURNMistakesAreNamed(t *testing.T) {
 		{"--turn-listen " + taken.LocalAddr().String(), exitFailed, "choose another address with --turn-listen"},
 		{on + "--turn-ports " + port + "-" + port, exitFailed, "self-check"},
 	} {
-		ctx, cancel := context.WithCancel(t.Context())
-		cancel()
-		var stdout, stderr bytes.Buffer
-		if status := run(ctx, strings.Fields("--listen 127.0.0.1:0 "+c.args), variables{}.get, &stdout, &stderr); status != c.status || !strings.Contains(stdout.String()+stderr.String(), c.says) {
-			t.Errorf("%s: status %d, output %q and %q", c.args, status, &stdout, &stderr)
+		if status, output := runBriefly(t, nil, strings.Fields("--listen 127.0.0.1:0 "+c.args)...); status != c.status || !strings.Contains(output, c.says) {
+			t.Errorf("%s: status %d, output %q", c.args, status, output)
 		}
 	}
 }
@@ -165,23 +139,4 @@ func TestTURNSettingsAsPeopleTypeThem(t *testing.T) {
 	if env.err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, env.err)
 	}
-}
-
-func TestARenewedCertificateIsServed(t *testing.T) {
-	file := filepath.Join(t.TempDir(), "both.pem")
-	synctest.Test(t, func(t *testing.T) {
-		files := &certificateFiles{chain: file, key: file, log: slog.New(slog.DiscardHandler)}
-		wantServed := func(want *x509.Certificate) {
-			t.Helper()
-			time.Sleep(2 * certificateAge)
-			if got, err := files.get(nil); err != nil || !got.Leaf.Equal(want) {
-				t.Fatalf("another certificate is served: %v", err)
-			}
-		}
-		first := writeCertificate(t, file, time.Hour)
-		check(t, files.load())
-		check(t, os.WriteFile(file, []byte("half written"), 0o600))
-		wantServed(first)
-		wantServed(writeCertificate(t, file, time.Hour))
-	})
 }

@@ -1,9 +1,12 @@
 // Package setting reads the values of a server's settings, as operators paste
-// them. Errors name the setting. An empty value counts as unset.
+// them. Where a function takes the setting's name, its errors give that, and an
+// empty value counts as unset.
 package setting
 
 import (
 	"fmt"
+	"net/netip"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -52,4 +55,40 @@ func TURNURLs(name, text string) (urls []string, skipped []int, err error) {
 		err = fmt.Errorf("%s: want 1 to 16 URLs such as turn:host:3478 or turns:host:5349, separated by commas", name)
 	}
 	return urls, skipped, err
+}
+
+// Origin returns a page's origin as a browser would send it.
+func Origin(text string) (string, error) {
+	parsed, err := url.Parse(strings.TrimSuffix(strings.ToLower(paste.Trim(text)), "/"))
+	if err == nil && parsed.Hostname() != "" && !strings.Contains(parsed.Host, "*") && parsed.String() == parsed.Scheme+"://"+parsed.Host {
+		if port, ok := map[string]string{"http": ":80", "https": ":443"}[parsed.Scheme]; ok {
+			return strings.TrimSuffix(parsed.String(), port), nil
+		}
+	}
+	return "", fmt.Errorf("%q is no origin: write one such as https://game.example, without a path or a wildcard", text)
+}
+
+// Prefix reads a range of addresses. A lone address is a range of one.
+func Prefix(text string) (netip.Prefix, error) {
+	text = strings.Trim(paste.Trim(text), "[]")
+	prefix, err := netip.ParsePrefix(text)
+	if addr, notAlone := netip.ParseAddr(text); notAlone == nil {
+		prefix, err = netip.PrefixFrom(addr, addr.BitLen()), nil
+	}
+	return unmap(prefix), err
+}
+
+// BannedRange returns what a ban on prefix covers: of IPv6, at least the /64.
+func BannedRange(prefix netip.Prefix) netip.Prefix {
+	prefix = unmap(prefix)
+	banned, _ := prefix.Addr().Prefix(min(prefix.Bits(), 64)) // It is zero for an invalid range.
+	return banned
+}
+
+// unmap returns a range of IPv4-mapped addresses as IPv4.
+func unmap(prefix netip.Prefix) netip.Prefix {
+	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
+		return netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
+	}
+	return prefix
 }

@@ -41,20 +41,25 @@ func (r *Room) expire(now time.Time) {
 // forward, which spares each signal a walk over the room.
 func (r *Room) schedule(now time.Time) {
 	r.wake = time.Time{}
-	for _, c := range slices.Concat(r.pending, r.members) {
-		r.wakeAfter(c.Deadline)
-		if c.private() {
-			r.planCheck(now)
-		}
-		if c.guest() {
-			r.wakeAt(c.Pass.Expires)
-		}
+	for _, c := range r.conns() {
+		r.wakeFor(c, now)
 	}
 	if len(r.members) > 0 {
 		r.wakeAt(r.nextPing)
 	}
 	if r.proofs.Len(now)+r.signals.Len(now) > 0 {
 		r.wakeAfter(now.Add(wire.NonceLifetime))
+	}
+}
+
+// wakeFor brings the alarm forward to the first thing that falls due for c.
+func (r *Room) wakeFor(c *conn, now time.Time) {
+	r.wakeAfter(c.Deadline)
+	if c.private() {
+		r.planCheck(now)
+	}
+	if c.guest() {
+		r.wakeAt(c.Pass.Expires)
 	}
 }
 

@@ -36,7 +36,7 @@ func (r *Room) Nonces() (proofs, signals *wire.NonceTable) { return r.proofs, r.
 
 // Conns returns the sockets that the room holds.
 func (r *Room) Conns() (ids []ConnID) {
-	for _, c := range slices.Concat(r.members, r.pending) {
+	for _, c := range r.conns() {
 		ids = append(ids, c.ID)
 	}
 	return ids
@@ -53,7 +53,7 @@ func (r *Room) Traffic(id ConnID) (_ Traffic, held bool) {
 // Reattach gives the sockets of a restored room their traffic back. A socket
 // that is not among them has gone, and keeps its seat until lastChance at most.
 func (r *Room) Reattach(sockets map[ConnID]Traffic, lastChance time.Time) {
-	for _, c := range slices.Concat(r.members, r.pending) {
+	for _, c := range r.conns() {
 		if traffic, open := sockets[c.ID]; open {
 			c.Frames, c.Early = traffic.Frames, traffic.Early
 		} else if lastChance.Before(c.Deadline) {

@@ -1,6 +1,8 @@
 package reducer
 
 import (
+	"crypto/sha256"
+	"slices"
 	"time"
 
 	"github.com/roomlink/roomlink/identity"
@@ -111,4 +113,16 @@ func (r *Room) relay(c *conn, signal wire.Signal, data []byte, now time.Time) {
 	} else if r.signals.Add(c.Peer, signal.Nonce, now) == nil {
 		r.effects = append(r.effects, Effect{Kind: Send, Conn: r.members[seat].ID, Data: data, From: c.ID})
 	}
+}
+
+// takeEarly reports whether data is the copy of an early frame, once for each.
+func (c *conn) takeEarly(data []byte) bool {
+	if len(c.Early) == 0 {
+		return false
+	}
+	i := slices.Index(c.Early, sha256.Sum256(data))
+	if i >= 0 {
+		c.Early = slices.Delete(c.Early, i, i+1)
+	}
+	return i >= 0
 }

@@ -3,7 +3,6 @@ package reducer
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -39,7 +38,7 @@ func (r *Room) Save() ([]byte, error) {
 		NextCheck:        r.nextCheck,
 		HostedUntil:      r.hostedUntil,
 	}
-	for _, c := range slices.Concat(r.members, r.pending) {
+	for _, c := range r.conns() {
 		state.Conns = append(state.Conns, *c)
 	}
 	return json.Marshal(state)

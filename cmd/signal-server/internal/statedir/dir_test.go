@@ -1,6 +1,7 @@
-package tokendir
+package statedir
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
 	"testing"
@@ -30,13 +31,26 @@ func TestDamageWhileRunningIsAnOutageNotARevocation(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzParseTokens(f *testing.F) {
 	f.Add([]byte(`{"version":1,"tokens":[{"id":"abababababababababababababababababababababababababababababababab","state":"active","expires":"2030-01-01T00:00:00Z"}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		tokens, _ := parse(data)
+		tokens, _ := parseTokens(data)
 		for _, token := range tokens {
 			if token.ID == (server.TokenID{}) || token.State == "" {
 				t.Errorf("accepted %+v", token)
+			}
+		}
+	})
+}
+
+func FuzzParseBans(f *testing.F) {
+	f.Add([]byte(`{"version":1,"bans":[{"address":"192.0.2.0/24","expires":"2030-01-01T00:00:00Z"},{"room":"room:123e4567-e89b-42d3-a456-426614174000"}]}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		bans, _ := parseBans(data)
+		for _, ban := range bans {
+			// Ban remove finds a ban by its subject.
+			if address, _ := netip.ParsePrefix(ban.Subject()); address != ban.Address || address.IsValid() == ban.Room.Valid() {
+				t.Errorf("accepted %+v", ban)
 			}
 		}
 	})

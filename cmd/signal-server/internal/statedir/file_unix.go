@@ -1,6 +1,6 @@
 //go:build unix
 
-package tokendir
+package statedir
 
 import (
 	"errors"

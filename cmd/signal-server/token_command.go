@@ -1,19 +1,15 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/roomlink/roomlink/cmd/signal-server/internal/tokendir"
+	"github.com/roomlink/roomlink/cmd/signal-server/internal/statedir"
 	"github.com/roomlink/roomlink/internal/paste"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/server"
@@ -58,58 +54,78 @@ func (a tokenArgument) digits() (string, error) {
 	return word, nil
 }
 
-// run carries out the subcommand that verb names. The exit status goes with the error.
-func (c tokenCommand) run(ctx context.Context, verb, path string, asJSON bool, out io.Writer) (int, error) {
-	digits, err := tokenArgument{cmp.Or(c.Suspend.ID, c.Resume.ID, c.Revoke.ID)}.digits()
-	state, changes := map[string]server.TokenState{"suspend": server.TokenSuspended, "resume": server.TokenActive, "revoke": server.TokenRevoked}[verb]
-	switch {
-	case path == "":
-		return exitUsage, errors.New("name the server's directory with --private DIR, or PRIVATE_DIR")
-	case changes && err != nil:
-		return exitUsage, err
-	case c.Issue.TTL < 0 || len(c.Issue.Name) > maxTokenNameBytes || !utf8.ValidString(c.Issue.Name):
-		return exitUsage, fmt.Errorf("--ttl must not be negative, and --name is text of at most %d bytes", maxTokenNameBytes)
+// run carries out the subcommand that verb names, on the directory at path.
+func (c tokenCommand) run(ctx context.Context, verb, path string, out output) error {
+	if path == "" {
+		return usage("name the server's directory with --private DIR, or PRIVATE_DIR")
 	}
-	dir, err := tokendir.Open(path)
-	if err != nil {
-		return exitFailed, err
-	}
-	tokens := make([]server.Token, 1)
-	switch {
-	case verb == "issue":
-		return exitFailed, c.issue(ctx, dir, asJSON, out)
-	case changes:
-		tokens[0], err = dir.SetState(ctx, digits, state)
+	switch verb {
+	case "issue":
+		return issueToken(ctx, path, c.Issue.Name, c.Issue.TTL, out)
+	case "suspend":
+		return c.Suspend.setState(ctx, path, server.TokenSuspended, out)
+	case "resume":
+		return c.Resume.setState(ctx, path, server.TokenActive, out)
+	case "revoke":
+		return c.Revoke.setState(ctx, path, server.TokenRevoked, out)
 	default:
-		tokens, err = dir.List()
+		return listTokens(path, out)
 	}
-	if err != nil {
-		return exitFailed, err
-	}
-	return exitFailed, printTokens(out, tokens, asJSON)
 }
 
-func (c tokenCommand) issue(ctx context.Context, dir *tokendir.Dir, asJSON bool, out io.Writer) error {
+// issueToken makes a lasting token if ttl is zero.
+func issueToken(ctx context.Context, path, name string, ttl time.Duration, out output) error {
+	if ttl < 0 || len(name) > maxTokenNameBytes || !utf8.ValidString(name) {
+		return usageError{fmt.Errorf("--ttl must not be negative, and --name is text of at most %d bytes", maxTokenNameBytes)}
+	}
+	dir, err := statedir.Open(path)
+	if err != nil {
+		return err
+	}
 	secret, token := server.NewToken()
-	token.Owner, token.Name, token.Created = "owner", c.Issue.Name, time.Now().UTC()
-	if c.Issue.TTL > 0 {
-		token.Expires = token.Created.Add(c.Issue.TTL)
+	token.Owner, token.Name, token.Created = "owner", name, time.Now().UTC()
+	if ttl > 0 {
+		token.Expires = token.Created.Add(ttl)
 	}
 	if err := dir.Add(ctx, token); err != nil {
 		return err
 	}
-	if asJSON {
-		return printJSON(out, struct {
-			Secret string `json:"token"`
-			server.Token
-		}{secret, token})
-	}
-	_, err := fmt.Fprintln(out, secret)
-	return err
+	return printOne(out, secret, struct {
+		Secret string `json:"token"`
+		server.Token
+	}{secret, token})
 }
 
-func printTokens(out io.Writer, tokens []server.Token, asJSON bool) error {
-	return printList(out, asJSON, "ID\tSTATE\tCREATED\tEXPIRES\tNAME", tokens, func(token server.Token) string {
+func (a tokenArgument) setState(ctx context.Context, path string, state server.TokenState, out output) error {
+	digits, err := a.digits()
+	if err != nil {
+		return usageError{err}
+	}
+	dir, err := statedir.Open(path)
+	if err != nil {
+		return err
+	}
+	token, err := dir.SetState(ctx, digits, state)
+	if err != nil {
+		return err
+	}
+	return printTokens(out, token)
+}
+
+func listTokens(path string, out output) error {
+	dir, err := statedir.Open(path)
+	if err != nil {
+		return err
+	}
+	tokens, err := dir.Tokens()
+	if err != nil {
+		return err
+	}
+	return printTokens(out, tokens...)
+}
+
+func printTokens(out output, tokens ...server.Token) error {
+	return printList(out, "ID\tSTATE\tCREATED\tEXPIRES\tNAME", tokens, func(token server.Token) string {
 		state, expires := token.State, "never"
 		if !token.Expires.IsZero() {
 			if expires = token.Expires.Format(time.RFC3339); state != server.TokenRevoked && token.Expires.Before(time.Now()) {
@@ -118,12 +134,4 @@ func printTokens(out io.Writer, tokens []server.Token, asJSON bool) error {
 		}
 		return fmt.Sprintf("%v\t%s\t%s\t%s\t%s", token.ID, state, token.Created.Format(time.RFC3339), expires, paste.Printable(token.Name))
 	})
-}
-
-func printJSON[T any](out io.Writer, value T) error {
-	line, err := json.Marshal(value)
-	if err == nil {
-		_, err = fmt.Fprintf(out, "%s\n", line)
-	}
-	return err
 }

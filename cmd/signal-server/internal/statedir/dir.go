@@ -1,6 +1,6 @@
-// Package tokendir keeps a server's tokens, bans and secrets in a directory,
+// Package statedir keeps a server's tokens, bans and secrets in a directory,
 // which any number of processes may share.
-package tokendir
+package statedir
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gofrs/flock"
 
 	"github.com/roomlink/roomlink/internal/paste"
@@ -47,7 +49,7 @@ type Secrets struct{ OwnerToken, Cookie string }
 // Open opens a directory that a server has set up.
 func Open(path string) (*Dir, error) {
 	d := &Dir{path: path}
-	if _, err := d.List(); errors.Is(err, fs.ErrNotExist) {
+	if _, err := d.Tokens(); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s holds no %s: name the directory of a server that has started with --state or --private", path, TokensFile)
 	} else if err != nil {
 		return nil, err
@@ -62,9 +64,9 @@ func Create(ctx context.Context, path string) (*Dir, Secrets, error) {
 		return nil, secrets, err
 	}
 	err := d.locked(ctx, func() error {
-		_, err := d.List()
+		_, err := d.Tokens()
 		if errors.Is(err, fs.ErrNotExist) {
-			err = d.save(nil)
+			err = d.saveTokens(nil)
 		}
 		if err == nil {
 			if _, err = d.Bans(); errors.Is(err, fs.ErrNotExist) {
@@ -114,6 +116,14 @@ func (d *Dir) locked(ctx context.Context, work func() error) error {
 		return fmt.Errorf("lock %s: %w", d.path, err)
 	}
 	return errors.Join(work(), lock.Unlock())
+}
+
+func replaceJSON[T any](d *Dir, name string, value T) error {
+	data, err := json.Marshal(value, jsontext.WithIndent("\t"))
+	if err != nil {
+		return err
+	}
+	return d.replace(name, append(data, '\n'))
 }
 
 // replace writes a file so that a crash leaves either the old one or the new.

@@ -1,4 +1,4 @@
-package tokendir
+package statedir
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/roomlink/roomlink/server"
 )
@@ -50,20 +49,15 @@ func parseBans(data []byte) ([]Ban, error) {
 		return nil, fmt.Errorf("it is no list of bans in version %d", version)
 	}
 	for i, ban := range file.Bans {
-		if ban.Address.IsValid() == (ban.Room != "") || ban.Room != "" && !ban.Room.Valid() {
+		addressAlone, roomAlone := ban.Address.IsValid() && ban.Room == "", !ban.Address.IsValid() && ban.Room.Valid()
+		if !addressAlone && !roomAlone {
 			return nil, fmt.Errorf("entry %d needs either an address or a room", i+1)
 		}
 	}
 	return file.Bans, nil
 }
 
-func (d *Dir) saveBans(bans []Ban) error {
-	data, err := json.Marshal(bansJSON{version, bans}, jsontext.WithIndent("\t"))
-	if err != nil {
-		return err
-	}
-	return d.replace(BansFile, append(data, '\n'))
-}
+func (d *Dir) saveBans(bans []Ban) error { return replaceJSON(d, BansFile, bansJSON{version, bans}) }
 
 // AddBan replaces any ban on the same subject.
 func (d *Dir) AddBan(ctx context.Context, ban Ban) error {

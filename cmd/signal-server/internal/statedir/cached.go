@@ -1,4 +1,4 @@
-package tokendir
+package statedir
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package tokendir
+package statedir
 
 import (
 	"context"
@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/roomlink/roomlink/server"
 )
@@ -20,8 +19,6 @@ import (
 const (
 	version   = 1
 	maxTokens = 10000
-	// watchInterval is how soon a server cuts off a token that a command has revoked.
-	watchInterval = time.Second
 )
 
 type tokensJSON struct {
@@ -29,14 +26,14 @@ type tokensJSON struct {
 	Tokens  []server.Token `json:"tokens"`
 }
 
-// List returns the tokens as the file has them now, oldest first. The caller
+// Tokens returns the tokens as the file has them now, oldest first. The caller
 // must not change them.
-func (d *Dir) List() ([]server.Token, error) {
-	return d.tokens.read(filepath.Join(d.path, TokensFile), "tokens", parse)
+func (d *Dir) Tokens() ([]server.Token, error) {
+	return d.tokens.read(filepath.Join(d.path, TokensFile), "tokens", parseTokens)
 }
 
-// parse never quotes data, into which someone may have pasted a token.
-func parse(data []byte) ([]server.Token, error) {
+// parseTokens never quotes data, into which someone may have pasted a token.
+func parseTokens(data []byte) ([]server.Token, error) {
 	var head struct {
 		Version int `json:"version"`
 	}
@@ -59,30 +56,26 @@ func parse(data []byte) ([]server.Token, error) {
 	return file.Tokens, nil
 }
 
-func (d *Dir) save(tokens []server.Token) error {
-	data, err := json.Marshal(tokensJSON{version, tokens}, jsontext.WithIndent("\t"))
-	if err != nil {
-		return err
-	}
-	return d.replace(TokensFile, append(data, '\n'))
+func (d *Dir) saveTokens(tokens []server.Token) error {
+	return replaceJSON(d, TokensFile, tokensJSON{version, tokens})
 }
 
 func (d *Dir) change(ctx context.Context, edit func([]server.Token) ([]server.Token, error)) error {
 	return d.locked(ctx, func() error {
-		tokens, err := d.List()
+		tokens, err := d.Tokens()
 		if err == nil {
 			tokens, err = edit(slices.Clone(tokens))
 		}
 		if err != nil {
 			return err
 		}
-		return d.save(tokens)
+		return d.saveTokens(tokens)
 	})
 }
 
 // Lookup implements server.TokenStore, in a time that does not depend on id.
 func (d *Dir) Lookup(_ context.Context, id server.TokenID) (found server.Token, err error) {
-	tokens, err := d.List()
+	tokens, err := d.Tokens()
 	for i := range tokens {
 		if subtle.ConstantTimeCompare(tokens[i].ID[:], id[:]) == 1 {
 			found = tokens[i]
@@ -124,21 +117,4 @@ func (d *Dir) SetState(ctx context.Context, digits string, state server.TokenSta
 		}
 	})
 	return changed, err
-}
-
-// Watch calls changed soon after each change to the tokens, until ctx ends.
-func (d *Dir) Watch(ctx context.Context, changed func()) {
-	var last []server.Token
-	for ticks := time.Tick(watchInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
-		// The server logs a failure when it next needs a token.
-		if tokens, err := d.List(); err == nil && !slices.Equal(tokens, last) {
-			last = tokens
-			changed()
-		}
-	}
 }
