@@ -20,14 +20,14 @@ const botsFor = 10 * time.Second
 
 type botsCommand struct {
 	target
-	Count      int           `short:"n" help:"Number of bots (8)." default:"8" placeholder:"N"`
-	RoomSize   int           `help:"Most bots in each room of their own (8)." default:"8" placeholder:"N"`
-	Ramp       time.Duration `help:"Spread the arrivals over this long. Without it, at a pace that suits two cores." placeholder:"DURATION"`
-	Churn      time.Duration `help:"Replace one bot with a new one this often." placeholder:"DURATION"`
-	TickRate   float64       `help:"Ticks a second. Without it, 20, or fewer if two cores would not keep up." placeholder:"HZ"`
-	RTT        time.Duration `help:"Add this much to every round trip." placeholder:"DURATION"`
-	Loss       share         `help:"Drop this share of UDP packets each way, as 2% or 0.02." placeholder:"SHARE"`
-	MaxLatency time.Duration `help:"Fail if the 99th percentile of one-way latency is above this." placeholder:"DURATION"`
+	Count      int            `short:"n" help:"Number of bots (8)." default:"8" placeholder:"N"`
+	RoomSize   int            `help:"Most bots in each room of their own (8)." default:"8" placeholder:"N"`
+	Ramp       *time.Duration `help:"Spread the arrivals over this long. Without it, at a pace that suits two cores." placeholder:"DURATION"`
+	Churn      time.Duration  `help:"Replace one bot with a new one this often." placeholder:"DURATION"`
+	TickRate   float64        `help:"Ticks a second. Without it, 20, or fewer if two cores would not keep up." type:"positive" placeholder:"HZ"`
+	RTT        time.Duration  `help:"Add this much to every round trip." placeholder:"DURATION"`
+	Loss       share          `help:"Drop this share of UDP packets each way, as 2% or 0.02." placeholder:"SHARE"`
+	MaxLatency time.Duration  `help:"Fail if the 99th percentile of one-way latency is above this." type:"positive" placeholder:"DURATION"`
 }
 
 func (*botsCommand) Help() string {

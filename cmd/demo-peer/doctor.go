@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/roomlink/roomlink/client/doctor"
-	"github.com/roomlink/roomlink/client/gossip"
-	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/internal/invite"
 )
 
 type doctorCommand struct{}
@@ -30,27 +30,35 @@ func (*doctorCommand) Run(ctx context.Context, o *options, out *console) error {
 	if err != nil {
 		return err
 	}
-	if o.wantsGossip() {
-		node, err := gossip.New(gossip.Config{
-			Key: config.Key, Bootstrap: o.Bootstrap, LAN: o.LAN, Root: paste.Trim(o.GossipRoot), Network: config.Network, Logger: out.log,
-		})
-		if err != nil {
-			return err
-		}
-		defer node.Close()
-		config.Gossip = node
+	closeNode, err := o.addGossip(&config, invite.Invite{})
+	if err != nil {
+		return err
 	}
+	defer closeNode()
 	report, err := doctor.Run(ctx, config, o.Timeout)
 	if errors.Is(err, doctor.ErrNothingToCheck) {
 		return usagef("there is nothing to check: add --server, --ice, --bootstrap or --lan")
 	} else if err != nil {
 		return err
 	}
+	if o.RelayOnly && !slices.ContainsFunc(report.Checks, isWorkingRelay) {
+		report.Checks = append(report.Checks, noRelay)
+	}
 	out.print(doctorLine{"doctor", report}, describeReport(report)...)
 	if failures := report.Failures(); failures > 0 {
 		return fmt.Errorf("%d of %d checks failed", failures, len(report.Checks))
 	}
 	return nil
+}
+
+func isWorkingRelay(check doctor.Check) bool {
+	return check.Name == doctor.RelayEcho && check.Status == doctor.OK
+}
+
+var noRelay = doctor.Check{
+	Subject: "this machine", Name: doctor.RelayEcho, Status: doctor.Failed,
+	Detail: "no relay works, so this player cannot link with anyone",
+	Advice: "Give --ice turn:user:password@host or a --server that offers TURN, or leave out --relay-only.",
 }
 
 func describeReport(report doctor.Report) (lines []string) {
@@ -60,7 +68,8 @@ func describeReport(report doctor.Report) (lines []string) {
 		if check.Subject != subject {
 			subject, lines = check.Subject, append(lines, check.Subject)
 		}
-		if lines = append(lines, fmt.Sprintf(row, check.Status, check.Name, check.Detail)); check.Advice != "" {
+		lines = append(lines, fmt.Sprintf(row, check.Status, check.Name, check.Detail))
+		if check.Advice != "" {
 			lines = append(lines, fmt.Sprintf(row, "", "", check.Advice))
 		}
 	}

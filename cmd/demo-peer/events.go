@@ -3,12 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"time"
 
 	"github.com/roomlink/roomlink/client"
-	"github.com/roomlink/roomlink/internal/invite"
 )
 
 // eventLine is a line of --json.
@@ -29,41 +26,6 @@ type eventLine struct {
 
 func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
 
-func (c *console) printHosting(room *client.Room, joinLine string, confined bool) {
-	word := room.Invite()
-	c.print(eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), Invite: word},
-		fmt.Sprintf("Hosting room %s as %s. Others join with:", room.ID(), room.Self().Short()),
-		"", joinLine+word, "")
-	if ticket, err := invite.Parse(word); err == nil && !confined && onlyLoopback(ticket) {
-		c.notef("this invite works on this machine only: to reach others, give --server or --bootstrap with an address that they can dial")
-	}
-}
-
-func onlyLoopback(ticket invite.Invite) bool {
-	for _, server := range ticket.Servers {
-		parsed, err := url.Parse(server)
-		if err != nil {
-			return false
-		}
-		if addr, _ := netip.ParseAddr(parsed.Hostname()); !addr.IsLoopback() && parsed.Hostname() != "localhost" {
-			return false
-		}
-	}
-	return len(ticket.Bootstrap) == 0
-}
-
-func (c *console) printJoined(room *client.Room, took time.Duration) {
-	line := eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), JoinMs: milliseconds(took)}
-	text := []string{fmt.Sprintf("Joined room %s as %s in %.1f ms.", room.ID(), room.Self().Short(), milliseconds(took))}
-	for _, member := range room.Members() {
-		if member.ID == room.Self() && member.Guest {
-			line.Role = role(member)
-			text = append(text, "You are a "+line.Role+": you hear only the host, and chat only with its permission.")
-		}
-	}
-	c.print(line, text...)
-}
-
 // role is empty for a full member.
 func role(member client.Member) string {
 	switch {
@@ -80,7 +42,7 @@ func role(member client.Member) string {
 func (c *console) printEvent(room *client.Room, event client.Event) {
 	line := eventLine{Event: event.Kind, Peer: event.Peer, Cause: event.Cause}
 	who := event.Peer.Short()
-	var text string
+	var text string // If it stays empty, only --json shows the event.
 	switch event.Kind {
 	case client.Message:
 		line.Channel, line.Text = event.Channel, new(string(event.Data))
@@ -92,31 +54,15 @@ func (c *console) printEvent(room *client.Room, event client.Event) {
 	case client.PeerJoined:
 		peer, _ := room.Peer(event.Peer)
 		line.Path = cmp.Or(peer.Path, "unknown") // The peer may have left already.
+		line.Role = role(peer.Member)
 		text = fmt.Sprintf("%s joined (%s)", who, line.Path)
-		if line.Role = role(peer.Member); line.Role != "" {
+		if line.Role != "" {
 			text += " as a " + line.Role
 		}
 	case client.ChannelOpened, client.ChannelClosed:
-		if line.Channel = event.Channel; event.Channel != client.Reliable {
-			c.print(line)
-			return
-		}
-		if text = "you may chat now"; event.Kind == client.ChannelClosed {
-			text = "you may no longer chat, and your last lines may have been discarded"
-		}
+		line.Channel, text = event.Channel, describeChannel(event)
 	case client.PeerLeft:
-		if event.Cause == client.SelfLeft {
-			c.print(line)
-			return
-		}
-		switch event.Cause {
-		case client.Left:
-			text = who + " left"
-		case client.Removed: // It may be no more than a code that has expired.
-			text = who + " is gone (its stay has ended)"
-		default:
-			text = fmt.Sprintf("%s is gone (%s)", who, event.Cause)
-		}
+		text = describeDeparture(who, event.Cause)
 	case client.PeerInterrupted:
 		text = who + " is not answering"
 	case client.PeerResumed:
@@ -124,7 +70,8 @@ func (c *console) printEvent(room *client.Room, event client.Event) {
 	case client.PeerUnreachable:
 		text = who + " is in the room, but out of reach"
 	case client.HostChanged:
-		if text = who + " hosts the room now"; event.Peer == room.Self() {
+		text = who + " hosts the room now"
+		if event.Peer == room.Self() {
 			text = "you host the room now"
 		}
 	case client.SignalingOffline:
@@ -134,9 +81,37 @@ func (c *console) printEvent(room *client.Room, event client.Event) {
 	default:
 		return
 	}
-	if event.Err != nil {
+	switch {
+	case text == "":
+		c.print(line)
+	case event.Err != nil:
 		line.Error = event.Err.Error()
-		text += ": " + line.Error
+		c.print(line, "* "+text+": "+line.Error)
+	default:
+		c.print(line, "* "+text)
 	}
-	c.print(line, "* "+text)
+}
+
+// describeChannel speaks only of the channel that carries the chat.
+func describeChannel(event client.Event) string {
+	switch {
+	case event.Channel != client.Reliable:
+		return ""
+	case event.Kind == client.ChannelOpened:
+		return "you may chat now"
+	}
+	return "you may no longer chat, and your last lines may have been discarded"
+}
+
+func describeDeparture(who string, cause client.Cause) string {
+	switch cause {
+	case client.SelfLeft:
+		return ""
+	case client.Left:
+		return who + " left"
+	case client.Removed: // It may be no more than a code that has expired.
+		return who + " is gone (its stay has ended)"
+	default:
+		return fmt.Sprintf("%s is gone (%s)", who, cause)
+	}
 }

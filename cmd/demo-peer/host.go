@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"net/netip"
+	"net/url"
 	"time"
 
 	"github.com/roomlink/roomlink/client"
@@ -15,7 +17,7 @@ type hostCommand struct {
 	Listed     bool   `help:"Make the room open, and offer it to 'rooms' and 'join --quick'. Needs gossip."`
 	Track      string `help:"Name of the map or mode, shown in the listing." placeholder:"NAME"`
 	Room       string `help:"The room's id, a version 4 UUID. Without it, a random one." placeholder:"ID"`
-	MaxPlayers int    `help:"Seats in the room, the host's included (64)." default:"64" placeholder:"N"`
+	MaxPlayers int    `help:"Seats in the room, the host's included (64)." type:"positive" default:"64" placeholder:"N"`
 
 	Mint     []string `group:"Guests" help:"Print an access code on these terms, as in short,for=1h,chat=allow. Repeatable." placeholder:"TERMS" sep:"none"`
 	Approve  bool     `group:"Guests" help:"Ask before admitting each joiner. Implies --commands."`
@@ -106,4 +108,27 @@ func (c *hostCommand) codes(o *options) ([]desk.Terms, error) {
 		}
 	}
 	return codes, nil
+}
+
+func (c *console) printHosting(room *client.Room, joinLine string, confined bool) {
+	word := room.Invite()
+	c.print(eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), Invite: word},
+		fmt.Sprintf("Hosting room %s as %s. Others join with:", room.ID(), room.Self().Short()),
+		"", joinLine+word, "")
+	if ticket, err := invite.Parse(word); err == nil && !confined && onlyLoopback(ticket) {
+		c.notef("this invite works on this machine only: to reach others, give --server or --bootstrap with an address that they can dial")
+	}
+}
+
+func onlyLoopback(ticket invite.Invite) bool {
+	for _, server := range ticket.Servers {
+		parsed, err := url.Parse(server)
+		if err != nil {
+			return false
+		}
+		if addr, _ := netip.ParseAddr(parsed.Hostname()); !addr.IsLoopback() && parsed.Hostname() != "localhost" {
+			return false
+		}
+	}
+	return len(ticket.Bootstrap) == 0
 }

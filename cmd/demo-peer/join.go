@@ -64,3 +64,15 @@ func (c *joinCommand) Run(ctx context.Context, o *options, out *console) error {
 	}
 	return err
 }
+
+func (c *console) printJoined(room *client.Room, took time.Duration) {
+	line := eventLine{Event: "ready", Room: room.ID(), Self: room.Self(), JoinMs: milliseconds(took)}
+	text := []string{fmt.Sprintf("Joined room %s as %s in %.1f ms.", room.ID(), room.Self().Short(), milliseconds(took))}
+	for _, member := range room.Members() {
+		if member.ID == room.Self() && member.Guest {
+			line.Role = role(member)
+			text = append(text, "You are a "+line.Role+": you hear only the host, and chat only with its permission.")
+		}
+	}
+	c.print(line, text...)
+}

@@ -8,28 +8,17 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
-	"slices"
+	"reflect"
 	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
-	"github.com/roomlink/roomlink/client"
-	"github.com/roomlink/roomlink/client/gossip"
-	"github.com/roomlink/roomlink/client/ice"
 	"github.com/roomlink/roomlink/cmd/internal/version"
-	"github.com/roomlink/roomlink/internal/bots"
 	"github.com/roomlink/roomlink/internal/paste"
 )
 
-const (
-	exitDone   = 0
-	exitFailed = 1
-	exitUsage  = 2
-
-	envPrefix = "ROOMLINK"
-)
+const envPrefix = "ROOMLINK"
 
 const description = `Hosts and joins peer-to-peer rooms.
 
@@ -73,16 +62,28 @@ func run(ctx context.Context, args []string) error {
 	var given commands
 	parser := kong.Must(&given, kong.Name("demo-peer"), kong.Description(description), kong.DefaultEnvars(envPrefix),
 		kong.Vars{"version": "demo-peer " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)))
+		kong.NamedMapper("positive", kong.MapperFunc(decodePositive)), kong.BindTo(ctx, (*context.Context)(nil)))
 	command, err := parser.Parse(args)
 	if err != nil {
 		return usagef("%w (see --help)", err)
 	}
-	if err := given.Options.check(); err != nil {
+	if err := given.Options.settle(); err != nil {
 		return usageError{err}
 	}
 	out := newConsole(given.Options.JSON, given.Options.Verbose)
 	return errors.Join(command.Run(&given.Options, out), out.failure())
+}
+
+// decodePositive reads a flag of type:"positive", a number or a duration. Such a
+// field is zero only if its flag was left out.
+func decodePositive(ctx *kong.DecodeContext, field reflect.Value) error {
+	if err := kong.NewRegistry().RegisterDefaults().ForValue(field).Decode(ctx, field); err != nil {
+		return err
+	}
+	if field.Convert(reflect.TypeFor[float64]()).Float() > 0 {
+		return nil
+	}
+	return errors.New("must be more than zero")
 }
 
 // cleanEnvironment trims this program's variables, and makes empty ones count as unset.
@@ -100,32 +101,3 @@ func cleanEnvironment() (err error) {
 	}
 	return err
 }
-
-// usageError is a mistake in the command line.
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
-// mistakes are the library's errors for a value that cannot be right.
-var mistakes = []error{
-	client.ErrInvalidConfig, client.ErrInvalidInvite, client.ErrInvalidServer,
-	ice.ErrBadServer, gossip.ErrBadAddress, bots.ErrInvalidConfig,
-}
-
-func exitStatus(err error) int {
-	switch {
-	case err == nil:
-		return exitDone
-	case errors.As(err, new(usageError)), slices.ContainsFunc(mistakes, func(mistake error) bool { return errors.Is(err, mistake) }):
-		return exitUsage
-	}
-	return exitFailed
-}
-
-var secrets = regexp.MustCompile(`(?i)(rl1|rl[to]_)[a-z2-7]{16,}|(turns?:)\S+@|\b([0-9a-f]{2}-)[0-9a-z]{4}-[0-9a-z]{4}\b`)
-
-// redact hides an invite, a short code, a token or a TURN password that was typed in the
-// wrong place, where the parser or the file system quotes it.
-func redact(text string) string { return secrets.ReplaceAllString(text, "$1$2$3…") }

@@ -45,12 +45,12 @@ func (t target) read() (text string, ticket invite.Invite, err error) {
 // locate is read, for a command that has to reach the room.
 func (t target) locate(o *options) (text string, ticket invite.Invite, err error) {
 	text, ticket, err = t.read()
-	if _, short := invite.ParseShort(text); short && len(o.Server) == 0 {
-		return text, ticket, usagef("a short code does not say which server knows it: add --server")
-	} else if short {
-		return text, ticket, nil
-	}
-	if err == nil && len(ticket.Servers)+len(ticket.Bootstrap) == 0 && !o.hasRoute() && !o.LAN {
+	switch _, short := invite.ParseShort(text); {
+	case short && len(o.Server) == 0:
+		err = usagef("a short code does not say which server knows it: add --server")
+	case short:
+		err = nil // It is no invite until its server has answered.
+	case err == nil && len(ticket.Servers)+len(ticket.Bootstrap) == 0 && !o.hasRoute() && !o.LAN:
 		err = usagef("a room id does not say where the room is: add --server or --bootstrap, or use the invite")
 	}
 	return text, ticket, err

@@ -10,9 +10,6 @@ import (
 	"github.com/roomlink/roomlink/client"
 )
 
-// meshCheckEvery is how often a bot that has just arrived counts its links.
-const meshCheckEvery = 20 * time.Millisecond
-
 // bot is one player in its room.
 type bot struct {
 	run   *run
@@ -20,24 +17,35 @@ type bot struct {
 	peers map[client.PeerID]bool // true for bots
 	// unlinked holds the members that the room has called unreachable, until they are linked.
 	unlinked map[client.PeerID]bool
-	ticks    int
+	// greeted gets a token for each greeting, while there is space.
+	greeted chan struct{}
+	ticks   int
 	// closed says that the room has ended under the bot.
 	closed bool
 }
 
 func newBot(r *run, room *client.Room) *bot {
-	return &bot{run: r, room: room, peers: map[client.PeerID]bool{}, unlinked: map[client.PeerID]bool{}}
+	return &bot{
+		run: r, room: room, peers: map[client.PeerID]bool{}, unlinked: map[client.PeerID]bool{},
+		greeted: make(chan struct{}, client.MaxPlayers),
+	}
 }
 
-// awaitMesh waits until the bot is linked with its room's other bots, so that the
-// time of play is spent in full rooms. It may run beside play.
+// awaitMesh waits until the bot has greeted its room's other bots, so that the
+// time of play is spent in full rooms. It runs beside play.
 func (b *bot) awaitMesh(ctx context.Context, others int) {
-	waiting, cancel := context.WithTimeout(ctx, b.run.Ramp+b.run.Timeout)
-	defer cancel()
-	// After a failure the room may never fill, and the run has failed anyway.
-	for len(b.room.Peers()) < others && !b.run.ledger.hasFailed() && ctx.Err() == nil {
-		if !sleep(waiting, meshCheckEvery) && ctx.Err() == nil {
+	deadline := time.Now().Add(*b.run.Ramp).Add(b.run.Timeout) // Their sum may overflow.
+	late := time.After(time.Until(deadline))
+	for range others {
+		select {
+		case <-b.greeted:
+		case <-late:
 			b.run.ledger.fail("mesh: a bot was not linked with every other in time")
+			return
+		case <-b.run.ledger.failed: // The room may never fill.
+			return
+		case <-ctx.Done():
+			return
 		}
 	}
 }
@@ -48,7 +56,8 @@ func (b *bot) play(ctx context.Context) {
 	// Real players do not tick in step.
 	due := time.Now().Add(rand.N(interval))
 	for {
-		if b.listen(ctx, due, func() bool { return false }); b.closed || ctx.Err() != nil {
+		b.listen(ctx, due, func() bool { return false })
+		if b.closed || ctx.Err() != nil {
 			return
 		}
 		lag := time.Since(due)
@@ -58,7 +67,8 @@ func (b *bot) play(ctx context.Context) {
 		}
 		b.ticks++
 		for peer, isBot := range b.peers {
-			if b.send(peer, client.Unreliable); isBot && b.ticks%reliableEvery == 0 {
+			b.send(peer, client.Unreliable)
+			if isBot && b.ticks%reliableEvery == 0 {
 				b.send(peer, client.Reliable)
 			}
 		}
@@ -88,6 +98,10 @@ func (b *bot) handle(event client.Event) {
 		b.peers[event.Peer] = ledger.meet(event.Peer)
 		delete(b.unlinked, event.Peer)
 		b.send(event.Peer, client.Reliable)
+		select {
+		case b.greeted <- struct{}{}:
+		default:
+		}
 	case client.PeerLeft:
 		delete(b.peers, event.Peer)
 		// How a link ends once a bot is on its way out matters only if a message is lost.

@@ -75,6 +75,15 @@ func TestRoomsOfTheirOwn(t *testing.T) {
 	})
 }
 
+func TestShortestRunGreetsOverEveryLink(t *testing.T) {
+	inArena(t, roomtest.Config{RTT: rtt}, func(t *testing.T, a *arena) {
+		s := a.run(t.Context(), Config{Players: 4, RoomSize: 4, Ramp: new(time.Duration), TickRate: minTickRate})
+		if s.Err() != nil || s.Reliable.Received != 4*3 {
+			t.Errorf("%v: %+v", s.Err(), s)
+		}
+	})
+}
+
 func TestChurnAndLossCostNoReliableMessage(t *testing.T) {
 	inArena(t, roomtest.Config{Seed: 1, RTT: rtt, Loss: 0.03}, func(t *testing.T, a *arena) {
 		s := a.run(t.Context(), Config{Players: 4, RoomSize: 4, For: 5 * time.Second, Churn: 300 * time.Millisecond})
@@ -132,7 +141,7 @@ func TestInterruptedRunIsNoFailure(t *testing.T) {
 	inArena(t, roomtest.Config{RTT: rtt}, func(t *testing.T, a *arena) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2100*time.Millisecond)
 		defer cancel()
-		s := a.run(ctx, Config{Players: 5, RoomSize: 5, Ramp: 4 * time.Second, For: time.Hour})
+		s := a.run(ctx, Config{Players: 5, RoomSize: 5, Ramp: new(4 * time.Second), For: time.Hour})
 		if s.Err() != nil || s.JoinTime.Count != 1 || s.Reliable.Received == 0 {
 			t.Errorf("%v: %+v", s.Err(), s)
 		}

@@ -47,8 +47,8 @@ type Config struct {
 	// evenly among as few rooms of their own as RoomSize allows.
 	Room     string
 	RoomSize int
-	// Ramp is the time from the first bot's start to the last's. Zero suits two cores.
-	Ramp time.Duration
+	// Ramp is the time from the first bot's start to the last's. Nil suits two cores.
+	Ramp *time.Duration
 	// For is how long they play once all have arrived.
 	For time.Duration
 	// Churn, if set, is how often a bot that hosts no room makes way for a new one.
@@ -93,7 +93,7 @@ func (c Config) settle() (Config, error) {
 		return invalid("the room size is %d, and must be from 2 to %d", c.RoomSize, client.MaxPlayers)
 	case !tickRateOK:
 		return invalid("the tick rate is %v, and must be from %v to %v", c.TickRate, minTickRate, maxTickRate)
-	case min(c.Ramp, c.For, c.Churn, c.Timeout, c.MaxLatency, c.RTT) < 0:
+	case c.Ramp != nil && *c.Ramp < 0, min(c.For, c.Churn, c.Timeout, c.MaxLatency, c.RTT) < 0:
 		return invalid("a duration is negative")
 	case c.RTT > maxRTT:
 		return invalid("the added round trip is %v, and the limit is %v", c.RTT, maxRTT)
@@ -104,7 +104,7 @@ func (c Config) settle() (Config, error) {
 	if own {
 		links = c.Players * (c.seatsIn(0) - 1)
 	}
-	c.Ramp = cmp.Or(c.Ramp, max(usualSpacing*time.Duration(c.Players-1), usualLinkTime*time.Duration(links/2)))
+	c.Ramp = cmp.Or(c.Ramp, new(max(usualSpacing*time.Duration(c.Players-1), usualLinkTime*time.Duration(links/2))))
 	c.TickRate = cmp.Or(c.TickRate, float64(max(1, min(usualTickRate, usualLoad/links))))
 	return c, nil
 }

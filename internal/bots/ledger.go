@@ -1,11 +1,8 @@
 package bots
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"maps"
-	"strconv"
 	"sync"
 	"time"
 
@@ -22,6 +19,8 @@ const (
 // safe for concurrent use.
 type ledger struct {
 	epoch time.Time
+	// failed is closed at the first failure.
+	failed chan struct{}
 
 	mu sync.Mutex
 	// accounts has every bot of the run. The entry of one that has gone is nil.
@@ -43,7 +42,7 @@ type flow struct{ sent, heard int }
 
 func newLedger() *ledger {
 	return &ledger{
-		epoch: time.Now(), accounts: map[client.PeerID]*account{}, strangers: map[client.PeerID]bool{},
+		epoch: time.Now(), failed: make(chan struct{}), accounts: map[client.PeerID]*account{}, strangers: map[client.PeerID]bool{},
 		totals: Summary{Failures: map[string]int{}},
 	}
 }
@@ -132,22 +131,6 @@ func (l *ledger) send(from, to client.PeerID, channel client.Channel, transmit f
 	return err
 }
 
-// message is text, for the sake of people in the room.
-func message(from, to client.PeerID, number int, sentAt time.Duration) []byte {
-	return fmt.Appendf(nil, "bot %s to %s number %d at %d", from.Short(), to.Short(), number, int64(sentAt))
-}
-
-// parseMessage accepts only what message writes for this pair.
-func parseMessage(from, to client.PeerID, data []byte) (number int, sentAt time.Duration, ok bool) {
-	words := bytes.Fields(data)
-	if len(words) != 8 {
-		return 0, 0, false
-	}
-	number, _ = strconv.Atoi(string(words[5]))
-	nanoseconds, _ := strconv.ParseInt(string(words[7]), 10, 64)
-	return number, time.Duration(nanoseconds), bytes.Equal(data, message(from, to, number, time.Duration(nanoseconds)))
-}
-
 // receive checks a message that has reached bot.
 func (l *ledger) receive(bot client.PeerID, event client.Event) {
 	number, sentAt, intact := parseMessage(event.Peer, bot, event.Data)
@@ -187,15 +170,13 @@ func (l *ledger) fail(cause string) {
 }
 
 func (l *ledger) addFailure(cause string) {
+	if len(l.totals.Failures) == 0 {
+		close(l.failed)
+	}
 	if l.totals.Failures[cause] == 0 && len(l.totals.Failures) >= maxCauses {
 		cause = "other causes"
 	}
 	l.totals.Failures[cause]++
-}
-
-func (l *ledger) hasFailed() bool {
-	defer l.lock()()
-	return len(l.totals.Failures) > 0
 }
 
 func (l *ledger) summarize(config Config) Summary {

@@ -57,7 +57,7 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 	var occupants sync.WaitGroup
 	seats := r.seats()
 	for i, seat := range seats {
-		if i > 0 && !sleep(running, r.Ramp/time.Duration(r.Players-1)) {
+		if i > 0 && !sleep(running, *r.Ramp/time.Duration(r.Players-1)) {
 			break
 		}
 		r.arriving.Add(1)
@@ -122,7 +122,8 @@ func (r *run) replaceOne(seats []seat) {
 // occupy keeps a bot in a seat, for as long as each makes way for another.
 func (r *run) occupy(ctx context.Context, s seat) {
 	// A given room may be a star, and under churn no room need ever be full.
-	for mesh := r.Room == ""; r.visit(ctx, s, mesh); {
+	mesh := r.Room == ""
+	for r.visit(ctx, s, mesh) {
 		mesh = false
 	}
 }
@@ -189,7 +190,8 @@ func (r *run) enter(ctx context.Context, player *client.Client, s seat) *client.
 		if r.failed(ctx, "host", err) {
 			return nil
 		}
-		if s.table.invite = room.Invite(); r.OnHost != nil {
+		s.table.invite = room.Invite()
+		if r.OnHost != nil {
 			r.OnHost(room)
 		}
 		return room
@@ -200,7 +202,8 @@ func (r *run) enter(ctx context.Context, player *client.Client, s seat) *client.
 	}
 	host, _ := room.Peer(room.Host())
 	join := Join{player.ID(), time.Since(began), host.Path}
-	if r.ledger.joined(join.Took); r.OnJoin != nil {
+	r.ledger.joined(join.Took)
+	if r.OnJoin != nil {
 		r.OnJoin(join)
 	}
 	return room

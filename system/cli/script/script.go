@@ -8,20 +8,26 @@
 //	crash NAME                         kill it
 //	status STATUS PROGRAM ARGS…        exec, with an exact exit status
 //	eventually REGEXP PROGRAM ARGS…    exec until standard output matches
+//	repeat STATUS REGEXP PROGRAM ARGS… status, until either output matches
 //	expand FILE NEW                    copy a file, with variables replaced
 //	unescape FILE                      replace a Go string literal with its value
 //
+// A line that starts with [NAME=value] runs only if Run was given that variable.
 // Programs that are still running are killed when the script ends.
+//
+// A busy machine can stall a program for seconds, so scripts wait for output. What
+// shows only if it happens within a --for or a --timeout goes under repeat.
 package script
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,15 +36,18 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// patience bounds every wait. It only matters to a script that fails.
-const patience = time.Minute
+// patience bounds every wait, and half of it is demo-peer's --timeout. They only
+// matter to a script that fails.
+const patience = 2 * time.Minute
 
 // Run runs each script in dir as a parallel subtest, with variables (NAME=value)
 // added to its environment.
 func Run(t *testing.T, dir string, variables ...string) {
 	testscript.Run(t, testscript.Params{
 		Dir: dir, RequireExplicitExec: true,
+		Condition: func(variable string) (bool, error) { return slices.Contains(variables, variable), nil },
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("ROOMLINK_TIMEOUT", (patience / 2).String())
 			env.Vars = append(env.Vars, variables...)
 			env.Values[stageKey{}] = &stage{env: env.Vars, processes: map[string]*process{}}
 			return nil
@@ -46,7 +55,7 @@ func Run(t *testing.T, dir string, variables ...string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"start": command(2, start), "tell": command(2, tell), "await": command(2, await),
 			"finish": command(2, finish), "interrupt": command(2, interrupt), "crash": command(1, crash),
-			"status": command(2, status), "eventually": command(2, eventually),
+			"status": command(2, status), "eventually": command(2, eventually), "repeat": command(3, repeat),
 			"expand": command(2, expand), "unescape": command(1, unescape),
 		},
 	})
@@ -69,6 +78,8 @@ type stage struct {
 	processes map[string]*process
 }
 
+func stageOf(ts *testscript.TestScript) *stage { return ts.Value(stageKey{}).(*stage) }
+
 type process struct {
 	cmd    *exec.Cmd
 	input  io.Writer
@@ -76,7 +87,7 @@ type process struct {
 }
 
 func find(ts *testscript.TestScript, name string) *process {
-	p := ts.Value(stageKey{}).(*stage).processes[name]
+	p := stageOf(ts).processes[name]
 	if p == nil {
 		ts.Fatalf("%s was not started", name)
 	}
@@ -84,7 +95,7 @@ func find(ts *testscript.TestScript, name string) *process {
 }
 
 func start(ts *testscript.TestScript, args []string) {
-	name, args, s := args[0], args[1:], ts.Value(stageKey{}).(*stage)
+	name, args, s := args[0], args[1:], stageOf(ts)
 	inputFile, redirected := strings.CutPrefix(args[0], "<")
 	if redirected {
 		args = args[1:]
@@ -165,6 +176,13 @@ func eventually(ts *testscript.TestScript, args []string) {
 	})
 }
 
+func repeat(ts *testscript.TestScript, args []string) {
+	poll(ts, args[1], func() string {
+		status(ts, slices.Concat(args[:1], args[2:]))
+		return ts.ReadFile("stdout") + ts.ReadFile("stderr")
+	})
+}
+
 func expand(ts *testscript.TestScript, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(os.Expand(ts.ReadFile(args[0]), ts.Getenv)), 0o600))
 }
@@ -178,7 +196,7 @@ func unescape(ts *testscript.TestScript, args []string) {
 func poll(ts *testscript.TestScript, pattern string, read func() string) []string {
 	wanted, err := regexp.Compile("(?m)" + pattern)
 	ts.Check(err)
-	for began := time.Now(); time.Since(began) < patience; time.Sleep(10*time.Millisecond + time.Since(began)/4) {
+	for began := time.Now(); time.Since(began) < patience; time.Sleep(min(time.Second, 10*time.Millisecond+time.Since(began)/4)) {
 		if match := wanted.FindStringSubmatch(read()); match != nil {
 			return match
 		}
@@ -189,9 +207,10 @@ func poll(ts *testscript.TestScript, pattern string, read func() string) []strin
 
 // fail ends the script, and shows what its background programs have printed.
 func fail(ts *testscript.TestScript, format string, args ...any) {
-	files, _ := filepath.Glob(ts.MkAbs("*.[oe][ur][tr]"))
-	for _, file := range files {
-		ts.Logf("[%s]\n%.4000s", filepath.Base(file), ts.ReadFile(file))
+	for _, name := range slices.Sorted(maps.Keys(stageOf(ts).processes)) {
+		for _, file := range []string{name + ".out", name + ".err"} {
+			ts.Logf("[%s]\n%.4000s", file, ts.ReadFile(file))
+		}
 	}
 	ts.Fatalf(format, args...)
 }

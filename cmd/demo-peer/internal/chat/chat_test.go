@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -85,6 +86,28 @@ func readAll(t *testing.T, text string, command func(string)) (lines [][]byte) {
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// Each line is one message or one command, and loses only its ending and one slash.
+func FuzzInput(f *testing.F) {
+	f.Add("one\r\n\n/yes 1\n//two\n/\n three")
+	f.Fuzz(func(t *testing.T, text string) {
+		var messages, commands, wantMessages, wantCommands []string
+		for line := range strings.Lines(text) {
+			line, slashed := strings.CutPrefix(strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r"), "/")
+			if slashed && !strings.HasPrefix(line, "/") {
+				wantCommands = append(wantCommands, line)
+			} else {
+				wantMessages = append(wantMessages, line)
+			}
+		}
+		for _, line := range readAll(t, text, func(command string) { commands = append(commands, command) }) {
+			messages = append(messages, string(line))
+		}
+		if !slices.Equal(messages, wantMessages) || !slices.Equal(commands, wantCommands) {
+			t.Errorf("%q gives the messages %q and the commands %q", text, messages, commands)
+		}
+	})
 }
 
 func TestRestOfALongLineIsNoCommand(t *testing.T) {

@@ -6,12 +6,15 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/roomlink/roomlink/client"
 	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/paste"
+	"github.com/roomlink/roomlink/roomtest"
 )
 
 func TestTermsAsPeopleTypeThem(t *testing.T) {
@@ -31,12 +34,41 @@ func TestTermsAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+// What is shown of a code's terms reads back as the same terms.
 func FuzzTerms(f *testing.F) {
 	f.Add("spectator short,for=1h,chat=allow,vote=deny")
 	f.Fuzz(func(t *testing.T, text string) {
-		if terms, err := ParseTerms(text); err == nil && (terms.Lifetime < 0 || terms.Member && terms.Spectator || terms.String() == "") {
-			t.Errorf("%q gives %#v", text, terms)
+		terms, err := ParseTerms(text)
+		if err != nil {
+			return
 		}
+		again, err := ParseTerms(terms.String())
+		if terms.Lifetime < 0 || terms.Member && terms.Spectator || err != nil || again.String() != terms.String() {
+			t.Errorf("%q gives %#v, which reads back as %v, %v", text, terms, again, err)
+		}
+	})
+}
+
+// Every command gets a response, and only a yes to its question admits a joiner.
+func FuzzCommand(f *testing.F) {
+	for _, seed := range []string{"YES '1'", "yes 11", "no 1", "mint short for=1h", "revoke 1", "disconnect x", "codes", "help", ""} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, command string) {
+		synctest.Test(t, func(t *testing.T) {
+			var shown, admitted atomic.Bool
+			d := New(Config{Print: func(any, ...string) { shown.Store(true) }, Notef: func(string, ...any) { shown.Store(true) }})
+			d.Open(roomtest.New(t, roomtest.Config{}).Player(roomtest.PlayerConfig{}).MustHost(client.RoomConfig{}))
+			go func() { admitted.Store(d.ask(t.Context(), questionLine{}, "join")) }()
+			synctest.Wait()
+			shown.Store(false)
+			d.Do(command)
+			synctest.Wait()
+			number, yes := strings.CutPrefix(strings.ToLower(strings.TrimSpace(command)), "yes")
+			if !shown.Load() || admitted.Load() && (!yes || paste.Trim(number) != "1") {
+				t.Errorf("%q: shown %t, admitted %t", command, shown.Load(), admitted.Load())
+			}
+		})
 	})
 }
 

@@ -72,10 +72,11 @@ func (t Terms) Chat() client.Permission {
 
 // String gives the role and the ceilings, the one for chat even if it is a default.
 func (t Terms) String() string {
-	words := []string{"guest", "chat=" + permissionName(t.Chat())}
 	if t.Member {
 		return "member"
-	} else if t.Spectator {
+	}
+	words := []string{"guest", "chat=" + permissionName(t.Chat())}
+	if t.Spectator {
 		words[0] = "spectator"
 	}
 	for _, capability := range slices.Sorted(maps.Keys(t.Ceilings)) {
