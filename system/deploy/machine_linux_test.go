@@ -18,6 +18,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/roomlink/roomlink/system/cli/commands"
 )
 
 const (
@@ -32,29 +34,30 @@ var signalServer = os.Getenv(binaryVariable)
 // TestMain runs the tests again on a machine of their own. It has only loopback,
 // so the files' own ports are free, and no process outlives it.
 func TestMain(m *testing.M) {
-	var err error
 	if signalServer == "" {
-		err = confine()
-	} else if err = exec.Command("ip", "link", "set", "lo", "up").Run(); err == nil {
-		os.Exit(m.Run())
+		commands.Main(func() int { return status(confine()) }, "signal-server")
 	}
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	if err := exec.Command("ip", "link", "set", "lo", "up").Run(); err != nil {
+		os.Exit(status(err))
 	}
+	m.Run()
+}
+
+func status(err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, err)
+	return 1
 }
 
 func confine() error {
-	dir, err := os.MkdirTemp("", "roomlink-deploy")
+	built, err := exec.LookPath("signal-server")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
-	if output, err := exec.Command("go", "build", "-o", dir, "../../cmd/signal-server").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
 	tests := exec.Command(os.Args[0], os.Args[1:]...)
-	tests.Env = append(os.Environ(), binaryVariable+"="+filepath.Join(dir, "signal-server"))
+	tests.Env = append(os.Environ(), binaryVariable+"="+built)
 	tests.Stdout, tests.Stderr = os.Stdout, os.Stderr
 	tests.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWPID}
 	return tests.Run()

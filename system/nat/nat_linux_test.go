@@ -5,14 +5,16 @@ package nat
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
 
 	"github.com/roomlink/roomlink/internal/netns"
+	"github.com/roomlink/roomlink/system/cli/commands"
 	"github.com/roomlink/roomlink/system/cli/script"
 )
+
+func TestMain(m *testing.M) { commands.Main(m.Run, "demo-peer", "signal-server") }
 
 // router is a home router's ruleset. Dropping strangers' packets at input keeps
 // them from claiming the port that a later packet from inside would get.
@@ -55,11 +57,7 @@ func documented(t *testing.T, pattern string) string {
 }
 
 func TestPlayersBehindNATs(t *testing.T) {
-	dir := t.TempDir()
-	if output, err := exec.Command("go", "build", "-o", dir, "../../cmd/demo-peer", "../../cmd/signal-server").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	coturnConfig := filepath.Join(dir, "turnserver.conf")
+	coturnConfig := filepath.Join(t.TempDir(), "turnserver.conf")
 	if err := os.WriteFile(coturnConfig, []byte(documented(t, "(?s)```ini\n(realm=.*?)```")), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -78,9 +76,9 @@ func TestPlayersBehindNATs(t *testing.T) {
 					serverPort = server.Port("eth0", "203.0.113.10/24")
 				}
 				netns.New(t).Switch(hostPort, joinerPort, serverPort)
-				script.Run(t, "testdata/"+relay,
+				script.Run(t, "testdata",
 					"HOST="+host.Name(), "JOINER="+joiner.Name(), "SERVER="+server.Name(), "NAT="+c.name, "WANT_PATH="+c.path,
-					"PATH="+dir+string(os.PathListSeparator)+os.Getenv("PATH"), "COTURN_CONFIG="+coturnConfig,
+					"RELAY="+relay, "COTURN_CONFIG="+coturnConfig,
 					"DOCUMENTED_SECRET="+documented(t, `TURN_SHARED_SECRET=(\S+)`), "DOCUMENTED_URLS="+documented(t, `TURN_URLS='(.+?)'`),
 					"ROOMLINK_SERVER=ws://203.0.113.10:8080", "ROOMLINK_ALLOW_PLAINTEXT=true")
 			})
