@@ -50,3 +50,15 @@ func TestScoresOutliveTheHost(t *testing.T) {
 		chase(earned + 2)
 	})
 }
+
+func FuzzRunner(f *testing.F) {
+	f.Add([]byte(`{"Tick":6,"At":{"X":32,"Y":0}}`))
+	f.Add([]byte(`{"Tick":4,"At":{"X":1,"Y":1}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		g := &game{seats: map[client.PeerID]int{"ann": 1}, runners: map[int]runner{1: {Tick: 5}}}
+		g.receive(client.Event{Peer: "ann", Channel: client.Unreliable, Data: data})
+		if got := g.runners[1]; !got.At.onField() || got.Tick < 5 {
+			t.Errorf("%q takes a runner off the field or back in time: %+v", data, got)
+		}
+	})
+}

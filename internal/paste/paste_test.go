@@ -49,3 +49,15 @@ func FuzzPrintable(f *testing.F) {
 		}
 	})
 }
+
+// Neither what is put around a word nor a second cleaning changes it.
+func FuzzWord(f *testing.F) {
+	f.Add("<RL1\r\n a\u200bbc>")
+	f.Fuzz(func(t *testing.T, text string) {
+		text = strings.ToValidUTF8(text, "?") // Stray bytes could join up across a blank.
+		word := Word(text)
+		if Word(word) != word || Word(" ‘"+text+"’\r\n") != word || strings.ContainsFunc(word, unicode.IsSpace) || !strings.Contains(text, Trim(text)) {
+			t.Fatalf("%q gives %q", text, word)
+		}
+	})
+}
