@@ -15,6 +15,8 @@ import (
 const (
 	gamePlayers = 8
 	updateBytes = 100
+	// frame is a game's tick.
+	frame = time.Second / 60
 	// lossBurst is the mean length of a run of lost packets.
 	lossBurst = 5
 	// stragglerWait is how long an update may arrive after play and still count.
@@ -49,7 +51,7 @@ func game(name string, burst int, withTransfer bool) scenario {
 	s := scenario{rows: []row{p50, p99, delivered, cpu}, baseline: stock, reps: 3}
 	if withTransfer {
 		p99.target, busyP99.target = 2, 2
-		s.rows, s.reps = []row{p50, p99, delivered, cpu, busyP99, busyDelivered, speed}, 3
+		s.rows = []row{p50, p99, delivered, cpu, busyP99, busyDelivered, speed}
 	}
 	s.run = func(t *trial) {
 		v := inWorld(t, roomtest.Config{RTT: rtt})
@@ -62,6 +64,9 @@ func game(name string, burst int, withTransfer bool) scenario {
 				time.Sleep(100 * time.Millisecond) // So that even the shortest transfer sees some updates.
 			} else {
 				time.Sleep(size(t, 3*time.Second, 200*time.Millisecond))
+			}
+			if t.Smoke {
+				<-m.heard // On a busy machine, so short a game may pass without an update.
 			}
 		}))
 		time.Sleep(size(t, stragglerWait, 2*rtt))
@@ -83,6 +88,8 @@ type play struct {
 	// transfer goes from the second player to the first.
 	transfer *stream
 	epoch    time.Time
+	// heard is closed by the first update on the transfer's link.
+	heard chan struct{}
 
 	mu        sync.Mutex
 	all, busy tally // busy is of the transfer's link and direction
@@ -103,7 +110,7 @@ func (t tally) summary() (s struct{ p50, p99, delivered float64 }) {
 }
 
 func newPlay(players []*player) *play {
-	m := &play{players: players, transfer: newStream(players[1], players[0], bulkMessage), epoch: time.Now()}
+	m := &play{players: players, transfer: newStream(players[1], players[0], bulkMessage), epoch: time.Now(), heard: make(chan struct{})}
 	for i, p := range players {
 		p.onMessage(func(event client.Event) {
 			if event.Channel == client.Reliable {
@@ -133,6 +140,9 @@ func (m *play) receive(update []byte, busy bool) {
 	m.all.latencies = append(m.all.latencies, latency)
 	if busy {
 		m.busy.latencies = append(m.busy.latencies, latency)
+		if len(m.busy.latencies) == 1 {
+			close(m.heard)
+		}
 	}
 }
 

@@ -50,7 +50,7 @@ func vanishedPeer() scenario {
 		noticed := players[0].expect(client.PeerInterrupted)
 		unplug, frames := time.After(time.Second+rand.N(2*time.Second)), time.Tick(frame) //nolint:gosec // It only spreads the phase of timers.
 		var vanished time.Time
-		for update := make([]byte, 100); ; {
+		for update := make([]byte, updateBytes); ; {
 			select {
 			case <-frames:
 				players[0].update(update)

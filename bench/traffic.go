@@ -85,6 +85,3 @@ func (s *stream) flood(span time.Duration) float64 {
 	s.transfer(1)
 	return float64(s.sent-first) / time.Since(began).Seconds()
 }
-
-// frame is a game's tick.
-const frame = time.Second / 60
