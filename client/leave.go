@@ -61,8 +61,9 @@ func (k *core) tickLeaving(a *alarm) {
 	if a.due(k.leaving.hangUpAt) {
 		k.hangUp()
 	}
-	if a.due(k.leaving.deadline) {
-		for _, p := range k.peers {
+	over := a.due(k.leaving.deadline)
+	for _, p := range k.peers {
+		if over || a.due(k.graceEnd(p)) {
 			k.finishLeaving(p, link.State{})
 		}
 	}

@@ -306,3 +306,18 @@ func TestBroadcastWaitHoldsUpOnlyThePeerThatIsBehind(t *testing.T) {
 		equal(t, "repeats", count(drain(quick.Room, time.Second), client.Message), 0)
 	})
 }
+
+func TestLeaveGivesUpOnASilentPeerAfterTheGracePeriod(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		players := world.Room(3, client.RoomConfig{})
+		leaver, crashed := players[1], players[2]
+		crashed.SetOffline(true)
+		must(t, leaver.Room.Broadcast(client.Reliable, []byte("last")))
+		within(t, 17*time.Second, func() {
+			failure, ok := errors.AsType[*client.PeersError](leaver.Room.Leave(t.Context()))
+			if !ok || len(failure.Failed) != 1 || failure.Failed[crashed.ID()] == nil {
+				t.Fatalf("got %v, want the crashed peer alone", failure)
+			}
+		})
+	})
+}

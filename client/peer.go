@@ -139,10 +139,18 @@ func (k *core) onOpen(p *peer) {
 	}
 }
 
+// graceEnd returns when an interrupted peer is given up, or else the zero time.
+func (k *core) graceEnd(p *peer) time.Time {
+	if p.interruptedAt.IsZero() {
+		return time.Time{}
+	}
+	return p.interruptedAt.Add(k.client.config.Grace)
+}
+
 func (k *core) tickPeer(p *peer, a *alarm) {
 	switch {
 	case k.peers[p.id] != p || k.leaving != nil:
-	case a.due(p.deadline), !p.interruptedAt.IsZero() && a.due(p.interruptedAt.Add(k.client.config.Grace)):
+	case a.due(p.deadline), a.due(k.graceEnd(p)):
 		k.lose(p, Lost, nil)
 	case p.held != nil && a.due(p.excuseAt):
 		p.excuseAt = time.Time{}

@@ -37,8 +37,9 @@ func (r *Room) ID() string {
 func (r *Room) Self() PeerID { return r.self }
 
 // Leave delivers what is queued, says goodbye and releases the room. It waits
-// for each peer to confirm, until ctx ends or for at most a minute. A
-// *PeersError names the peers that may have missed something.
+// for each peer to confirm, until ctx ends or for at most a minute, and for a
+// silent peer no longer than Config.Grace. A *PeersError names the peers that may
+// have missed something.
 func (r *Room) Leave(ctx context.Context) error {
 	_ = r.do(func(k *core) error { k.leave(nil, leaveTimeout); return nil })
 	select {
