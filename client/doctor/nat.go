@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/netip"
 	"slices"
@@ -16,6 +17,8 @@ import (
 
 // relaysAtOnce, with two allocations each, stays within a peer's usual quota.
 const relaysAtOnce = 4
+
+var errNoRelay = errors.New("no relay works, so this player cannot link with anyone")
 
 // checkPaths tries the STUN servers and relays, and infers the NAT from both.
 func (e exam) checkPaths(ctx context.Context, servers []ice.Server) (Report, error) {
@@ -61,7 +64,12 @@ func (e exam) checkPaths(ctx context.Context, servers []ice.Server) (Report, err
 	if asked && len(sightings) == 0 && relayed {
 		nat = UDPBlocked
 	}
-	return Report{Checks: append(checks, checkNAT(nat, relayed)), NAT: nat}, nil
+	checks = append(checks, checkNAT(nat, relayed))
+	if e.config.ICE.RelayOnly && !relayed {
+		check := Check{Subject: "this machine", Name: RelayEcho}
+		checks = append(checks, check.failed(errNoRelay, "Name a TURN server or a signaling server that offers one, or turn relay-only off."))
+	}
+	return Report{Checks: checks, NAT: nat}, nil
 }
 
 // classify judges by IPv4, unless there are only sightings over IPv6.

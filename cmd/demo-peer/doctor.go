@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/roomlink/roomlink/client/doctor"
 	"github.com/roomlink/roomlink/internal/invite"
@@ -41,24 +40,11 @@ func (*doctorCommand) Run(ctx context.Context, o *options, out *console) error {
 	} else if err != nil {
 		return err
 	}
-	if o.RelayOnly && !slices.ContainsFunc(report.Checks, isWorkingRelay) {
-		report.Checks = append(report.Checks, noRelay)
-	}
 	out.print(doctorLine{"doctor", report}, describeReport(report)...)
 	if failures := report.Failures(); failures > 0 {
 		return fmt.Errorf("%d of %d checks failed", failures, len(report.Checks))
 	}
 	return nil
-}
-
-func isWorkingRelay(check doctor.Check) bool {
-	return check.Name == doctor.RelayEcho && check.Status == doctor.OK
-}
-
-var noRelay = doctor.Check{
-	Subject: "this machine", Name: doctor.RelayEcho, Status: doctor.Failed,
-	Detail: "no relay works, so this player cannot link with anyone",
-	Advice: "Give --ice turn:user:password@host or a --server that offers TURN, or leave out --relay-only.",
 }
 
 func describeReport(report doctor.Report) (lines []string) {
