@@ -20,7 +20,7 @@ func (r *Room) SendUsurpingRoster(to PeerID) {
 }
 
 // HasRoster reports whether the host's first roster has arrived.
-func (r *Room) HasRoster() bool { return r.view.Load().roster.Rules.Seats > 0 }
+func (r *Room) HasRoster() bool { return !r.view.Load().roster.Provisional() }
 
 // LargeSignalFrame asks its receiver to pass on a signal of 100 KiB.
 func (r *Room) LargeSignalFrame(key *identity.Key, to PeerID) []byte {
@@ -39,6 +39,24 @@ func (r *Room) SendRegardless(to PeerID, data []byte) error {
 
 // ForwardingFrame asks its receiver to pass a signal on.
 func ForwardingFrame(to PeerID) []byte { return encode(frame{Signal: &signalFrame{To: to}}) }
+
+// SampleFrames returns a well-formed control frame of each kind, as from the host of r.
+func (r *Room) SampleFrames() (encoded [][]byte) {
+	v := r.view.Load()
+	peer := v.linked[0].peer
+	for _, f := range []frame{
+		{Roster: &rosterFrame{Roster: encode(v.roster), Clock: time.Now().UnixMilli(), Lease: 1000}},
+		{Dismissed: membership.Removed}, {Rendezvous: true}, {LeaseEnded: true}, {Follow: true},
+		{Move: &move{Host: peer, Code: &v.invite.Code}},
+		{Proposal: &proposal{ID: strings.Repeat("a", 64), Players: []PeerID{r.self, peer}}},
+		{MetadataOf: &metadataFrame{ID: peer, Metadata: []byte("name")}}, {Metadata: new([]byte("name"))},
+		{Request: &request{ID: 1, Capability: "chat"}}, {Verdict: &verdict{ID: 1, Allowed: true}},
+		{Signal: &signalFrame{To: peer, Signal: []byte("{}")}}, {Match: &matchFrame{Ping: true, Start: 1}},
+	} {
+		encoded = append(encoded, encode(f))
+	}
+	return encoded
+}
 
 // Frames that a member has no business sending.
 var (

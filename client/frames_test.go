@@ -33,6 +33,29 @@ func FuzzControlFrame(f *testing.F) {
 	})
 }
 
+// A host may end a member's stay with a control frame, but cannot break the promise
+// to it, crash it or leave a goroutine behind. An input patches one of the host's frames.
+func FuzzHostFrame(f *testing.F) {
+	for kind := range 13 {
+		f.Add(uint8(kind), uint16(0), []byte{})
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, offset uint16, patch []byte) {
+		inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+			players := world.Room(2, client.RoomConfig{})
+			host, member := players[0].Room, players[1].Room
+			frames := host.SampleFrames()
+			raw := frames[int(kind)%len(frames)]
+			copy(raw[int(offset)%len(raw):], patch)
+			host.SendControl(member.Self(), raw)
+			time.Sleep(time.Second)
+			_ = member.Close()
+			events := drain(member, time.Second)
+			equal(t, "peers that left", count(events, client.PeerLeft), 1+count(events, client.PeerJoined))
+			equal(t, "last event", events[len(events)-1].Kind, client.RoomClosed)
+		})
+	})
+}
+
 func TestLogsAndErrorsHoldNoSecret(t *testing.T) {
 	inWorld(t, roomtest.Config{TURN: true}, func(t *testing.T, world *roomtest.World) {
 		var log bytes.Buffer
