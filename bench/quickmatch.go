@@ -80,7 +80,7 @@ func announceRooms(hub *gossip.Node, count int) {
 		private := must(crypto.UnmarshalEd25519PrivateKey(key.PrivateKey()))
 		announcement := must(wire.DefaultRoot.EncodeRoom(key, wire.RoomAnnounce{
 			Room: wire.NewRoomID(), Host: key.ID(), GossipSignaling: true, Version: gameVersion, Track: "oval", MaxPlayers: 8,
-			Public: true, QuickMatch: true, State: string(dialer.Waiting), TTL: wire.Lease.Milliseconds(),
+			Public: true, QuickMatch: true, State: string(dialer.Waiting), TTL: wire.GossipTTL.Milliseconds(),
 		}, time.Now(), wire.NewNonce()))
 		check(topic.Publish(ctx, announcement, pubsub.WithSecretKeyAndPeerId(private, must(peer.IDFromPrivateKey(private)))))
 	}

@@ -24,7 +24,7 @@ import (
 var (
 	ErrInvalidConfig = errors.New("invalid configuration")
 	ErrInvalidInvite = invite.ErrInvalid
-	ErrInvalidServer = session.ErrBadServer
+	ErrInvalidServer = session.ErrInvalidServer
 	ErrNoRoute       = dialer.ErrNoRoute
 
 	ErrForbiddenAddress  = network.ErrForbidden

@@ -40,5 +40,5 @@ func (s *Server) Allocations() int {
 	if s.relay == nil {
 		return 0
 	}
-	return s.relay.Allocations()
+	return s.relay.Stats().Allocations
 }

@@ -21,15 +21,15 @@ func parseAddr(text string) (ma.Multiaddr, error) {
 	// Spaces inside are where a mail or a terminal wrapped the line.
 	text = strings.Join(strings.Fields(paste.Trim(text)), "")
 	if len(text) > maxAddrBytes {
-		return nil, fmt.Errorf("%w: it is longer than %d bytes", ErrBadAddress, maxAddrBytes)
+		return nil, fmt.Errorf("%w: it is longer than %d bytes", ErrInvalidAddress, maxAddrBytes)
 	}
 	if !strings.HasPrefix(text, "/") {
 		// It is not quoted, since it may be a server's URL with a token in it.
-		return nil, fmt.Errorf("%w: it must look like /ip4/192.0.2.1/tcp/4001, not like a URL or host:port", ErrBadAddress)
+		return nil, fmt.Errorf("%w: it must look like /ip4/192.0.2.1/tcp/4001, not like a URL or host:port", ErrInvalidAddress)
 	}
 	addr, err := ma.NewMultiaddr(text)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s", ErrBadAddress, paste.Printable(err.Error()))
+		return nil, fmt.Errorf("%w: %s", ErrInvalidAddress, paste.Printable(err.Error()))
 	}
 	return addr, nil
 }
@@ -44,10 +44,10 @@ func parsePeers(texts []string) ([]peer.AddrInfo, error) {
 		}
 		addr, id := peer.SplitAddr(full)
 		if id == "" {
-			return nil, fmt.Errorf("%w %q: it must end in /p2p/<peer id>", ErrBadAddress, full)
+			return nil, fmt.Errorf("%w %q: it must end in /p2p/<peer id>", ErrInvalidAddress, full)
 		}
 		if !starts(addr, ma.P_DNSADDR) && !hasHostAndPort(addr) {
-			return nil, fmt.Errorf("%w %q: it must start with a host and a port", ErrBadAddress, full)
+			return nil, fmt.Errorf("%w %q: it must start with a host and a port", ErrInvalidAddress, full)
 		}
 		if i := slices.IndexFunc(peers, func(known peer.AddrInfo) bool { return known.ID == id }); i >= 0 {
 			peers[i].Addrs = append(peers[i].Addrs, addr)

@@ -164,7 +164,7 @@ func FuzzParseAndResolve(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text, record string) {
 		peers, err := parsePeers([]string{text})
 		if err != nil {
-			if !errors.Is(err, ErrBadAddress) || paste.Printable(err.Error()) != err.Error() {
+			if !errors.Is(err, ErrInvalidAddress) || paste.Printable(err.Error()) != err.Error() {
 				t.Fatalf("error %q", err)
 			}
 			return

@@ -95,7 +95,7 @@ func (t *topic) Attend(host identity.PeerID) error {
 	if _, err := identity.ParsePeerID(string(host)); err != nil {
 		return err
 	}
-	presence := wire.RoomPresence{Room: t.room, Peer: t.node.key.ID(), Host: host, TTL: wire.Lease.Milliseconds()}
+	presence := wire.RoomPresence{Room: t.room, Peer: t.node.key.ID(), Host: host, TTL: wire.GossipTTL.Milliseconds()}
 	return t.change(func() error { return t.node.outbox.Attend(presence) })
 }
 
@@ -125,7 +125,7 @@ func toWire(a dialer.Announcement, root wire.Root) wire.RoomAnnounce {
 		Version: padded(a.GameVersion), Track: padded(a.Track),
 		Players: max(0, min(a.Players, seats)), MaxPlayers: seats,
 		Public: a.Public && !a.InviteOnly, QuickMatch: a.QuickMatch && !a.InviteOnly, PasswordRequired: a.InviteOnly,
-		State: string(cmp.Or(a.State, dialer.Waiting)), Rating: a.Rating, TTL: wire.Lease.Milliseconds(),
+		State: string(cmp.Or(a.State, dialer.Waiting)), Rating: a.Rating, TTL: wire.GossipTTL.Milliseconds(),
 	}
 	if !a.StartsAt.IsZero() {
 		announce.StartsAt = a.StartsAt.UnixMilli()

@@ -148,11 +148,11 @@ func (s *settings) checkListen(texts []string) ([]ma.Multiaddr, error) {
 		}
 		switch ip, ok := ipOf(addr); {
 		case !ok:
-			return nil, fmt.Errorf("%w %q: it must start with /ip4 or /ip6", ErrBadAddress, addr)
+			return nil, fmt.Errorf("%w %q: it must start with /ip4 or /ip6", ErrInvalidAddress, addr)
 		case s.guard.Confined() && !ip.IsLoopback():
 			return nil, fmt.Errorf("%w: %s is not on loopback, to which this node is confined", network.ErrForbidden, addr)
 		case s.virtual && !has(addr, ma.P_QUIC_V1):
-			return nil, fmt.Errorf("%w %q: only QUIC can listen on this network stack", ErrBadAddress, addr)
+			return nil, fmt.Errorf("%w %q: only QUIC can listen on this network stack", ErrInvalidAddress, addr)
 		}
 		addrs = append(addrs, addr)
 	}

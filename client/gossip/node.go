@@ -30,8 +30,8 @@ import (
 
 // Test for these with errors.Is. A closed node or topic gives net.ErrClosed.
 var (
-	// ErrBadAddress reports text that is not a usable multiaddr.
-	ErrBadAddress = errors.New("invalid multiaddr")
+	// ErrInvalidAddress reports text that is not a usable multiaddr.
+	ErrInvalidAddress = errors.New("invalid multiaddr")
 	// ErrNoPeers reports that the node is not connected to its network.
 	ErrNoPeers = errors.New("no gossip peer")
 	// ErrBudget reports that the node has published all that it may this minute.

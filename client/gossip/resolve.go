@@ -50,7 +50,7 @@ func resolve(ctx context.Context, guard netguard.Guard, info peer.AddrInfo) ([]m
 
 func resolveHost(ctx context.Context, guard netguard.Guard, addr ma.Multiaddr) ([]ma.Multiaddr, error) {
 	if !hasHostAndPort(addr) {
-		return nil, fmt.Errorf("%w %q: it must start with a host and a port", ErrBadAddress, addr)
+		return nil, fmt.Errorf("%w %q: it must start with a host and a port", ErrInvalidAddress, addr)
 	}
 	// libp2p encrypts every connection, so none of this is plaintext.
 	ips, err := guard.Resolve(ctx, addr[0].Value(), false)

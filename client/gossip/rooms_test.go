@@ -39,7 +39,7 @@ func TestWatchRoomsFollowsPublicRoomsOnly(t *testing.T) {
 		check(w, host.Announce(want))
 		expect("after a change", want)
 		machine.Stack.(*simnet.Host).SetOffline(true)
-		w.within(wire.Lease+2*tick, "a vanished host's lease", func() { expect("after the lease") })
+		w.within(wire.GossipTTL+2*tick, "a vanished host's lease", func() { expect("after the lease") })
 	})
 }
 

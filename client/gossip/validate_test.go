@@ -92,7 +92,7 @@ func (o *outsider) drain() (got [][]byte) {
 func announcement(t testing.TB, key *identity.Key, at time.Time) []byte {
 	t.Helper()
 	data, err := wire.DefaultRoot.EncodeRoom(key, wire.RoomAnnounce{
-		Room: wire.NewRoomID(), Host: key.ID(), Version: "1", Track: "oval", MaxPlayers: 8, Public: true, State: "waiting", TTL: wire.Lease.Milliseconds(),
+		Room: wire.NewRoomID(), Host: key.ID(), Version: "1", Track: "oval", MaxPlayers: 8, Public: true, State: "waiting", TTL: wire.GossipTTL.Milliseconds(),
 	}, at, wire.NewNonce())
 	check(t, err)
 	return data
@@ -180,7 +180,7 @@ func TestHeldAnnouncementsAreVerified(t *testing.T) {
 	simulate(t, func(w world) {
 		node, key := start(w, Config{Network: w.machine(simnet.Open)}), identity.Generate()
 		held := [][]byte{
-			announcement(w, key, time.Now().Add(-wire.Lease-time.Second)),
+			announcement(w, key, time.Now().Add(-wire.GossipTTL-time.Second)),
 			announcement(w, key, time.Now().Add(time.Hour)),
 			announcement(w, key, time.Now().Add(-90*time.Second)),
 			forged(announcement(w, key, time.Now())),

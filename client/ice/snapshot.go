@@ -32,8 +32,8 @@ const (
 // text such as stun:[::1]x.
 var urlShape = regexp.MustCompile(`^(stun|turn)s?:([\w.-]+|\[[[:xdigit:]:.]+\])(:\d+)?(\?transport=(udp|tcp))?$`)
 
-// ErrBadServer reports a STUN or TURN server that cannot be used as written.
-var ErrBadServer = errors.New("invalid ICE server")
+// ErrInvalidServer reports a STUN or TURN server that cannot be used as written.
+var ErrInvalidServer = errors.New("invalid ICE server")
 
 // Server is one STUN or TURN server. Printing or logging it shows only its URL.
 type Server struct {
@@ -68,11 +68,11 @@ func (s Server) validate() error {
 	switch {
 	case uri == nil || uri.Port < 1 || uri.Port > math.MaxUint16:
 		// The text is left out, because a mistyped URL may hold a credential.
-		return fmt.Errorf("%w: write it as stun:host:port or turn:username:credential@host:port", ErrBadServer)
+		return fmt.Errorf("%w: write it as stun:host:port or turn:username:credential@host:port", ErrInvalidServer)
 	case uri.Scheme == stun.SchemeTypeSTUNS || uri.Scheme == stun.SchemeTypeTURNS && uri.Proto == stun.ProtoTypeUDP:
-		return fmt.Errorf("%w: %s: only stun, turn and turns over TCP are supported", ErrBadServer, s.URL)
+		return fmt.Errorf("%w: %s: only stun, turn and turns over TCP are supported", ErrInvalidServer, s.URL)
 	case s.IsRelay() && (s.Username == "" || s.Credential == ""):
-		return fmt.Errorf("%w: %s needs a username and a credential", ErrBadServer, s.URL)
+		return fmt.Errorf("%w: %s needs a username and a credential", ErrInvalidServer, s.URL)
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ type Snapshot struct {
 }
 
 // NewSnapshot copies sources, in the order of their fields and without repeats.
-// It fails with ErrBadServer for a server that ParseServer would refuse, or for
+// It fails with ErrInvalidServer for a server that ParseServer would refuse, or for
 // more than 16 from one source.
 func NewSnapshot(sources Sources) (Snapshot, error) {
 	var invited, servers []Server
@@ -118,7 +118,7 @@ func NewSnapshot(sources Sources) (Snapshot, error) {
 	}
 	for _, source := range [][]Server{sources.Player, sources.Token, invited} {
 		if len(source) > maxServers {
-			return Snapshot{}, fmt.Errorf("%w: more than %d from one source", ErrBadServer, maxServers)
+			return Snapshot{}, fmt.Errorf("%w: more than %d from one source", ErrInvalidServer, maxServers)
 		}
 		for _, server := range source {
 			if err := server.validate(); err != nil {

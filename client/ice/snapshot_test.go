@@ -38,7 +38,7 @@ func TestParseServerRefuses(t *testing.T) {
 		"turn:host.test", "turn:hunter2@host.test", "turn:me:hunter2", "turn:me:hunter2@host.test?transport=sctp",
 		"turns:me:hunter2@host.test?transport=udp", "stun:[::1]x",
 	} {
-		if _, err := ice.ParseServer(text); !errors.Is(err, ice.ErrBadServer) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := ice.ParseServer(text); !errors.Is(err, ice.ErrInvalidServer) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
@@ -54,7 +54,7 @@ func TestSnapshotHasThreeSourcesAndNoOther(t *testing.T) {
 		t.Errorf("an empty snapshot names %v", servers)
 	}
 	for _, sources := range []ice.Sources{{Invite: []string{relay.URL}}, {Player: slices.Repeat([]ice.Server{own}, 17)}} {
-		if _, err := ice.NewSnapshot(sources); !errors.Is(err, ice.ErrBadServer) {
+		if _, err := ice.NewSnapshot(sources); !errors.Is(err, ice.ErrInvalidServer) {
 			t.Errorf("%v: %v", sources, err)
 		}
 	}

@@ -16,14 +16,14 @@ import (
 
 // Why signaling failed. Test for them with errors.Is.
 var (
-	ErrBadServer   = errors.New("invalid server URL")
-	ErrUnreachable = errors.New("server is unreachable: check its URL, and that it is running")
-	ErrRateLimited = errors.New("server's limit on connections per minute from this address is reached: wait, or have its RATE_LIMIT_PER_MIN raised")
-	ErrRoomFull    = errors.New("room is full: wait for a player to leave")
-	ErrClock       = errors.New("check this machine's clock, which must be within 30 s of the other side's")
-	ErrSuperseded  = errors.New("the same key registered on another connection")
-	ErrBarred      = errors.New("server's operator refuses this connection: ask the operator, or use another server")
-	ErrOffline     = errors.New("signaling is offline")
+	ErrInvalidServer = errors.New("invalid server URL")
+	ErrUnreachable   = errors.New("server is unreachable: check its URL, and that it is running")
+	ErrRateLimited   = errors.New("server's limit on connections per minute from this address is reached: wait, or have its RATE_LIMIT_PER_MIN raised")
+	ErrRoomFull      = errors.New("room is full: wait for a player to leave")
+	ErrClock         = errors.New("check this machine's clock, which must be within 30 s of the other side's")
+	ErrSuperseded    = errors.New("the same key registered on another connection")
+	ErrBarred        = errors.New("server's operator refuses this connection: ask the operator, or use another server")
+	ErrOffline       = errors.New("signaling is offline")
 
 	// ErrTooManyFailures comes in a RateLimitError, and so is an ErrRateLimited too.
 	ErrTooManyFailures = errors.New("too many unknown or expired codes were tried from this address: check the code, and wait up to a minute")

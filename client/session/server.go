@@ -14,7 +14,7 @@ import (
 
 const maxServerURLBytes = 2048
 
-var errLongServer = fmt.Errorf("%w: longer than %d bytes", ErrBadServer, maxServerURLBytes)
+var errLongServer = fmt.Errorf("%w: longer than %d bytes", ErrInvalidServer, maxServerURLBytes)
 
 // Server is the address of a signaling server, from ParseServer. Values compare with ==.
 type Server struct {
@@ -35,7 +35,7 @@ func ParseServer(text string) (Server, error) {
 	parsed, err := url.Parse(text)
 	if err != nil {
 		// The parser's message quotes the text, which may hold a secret.
-		return Server{}, fmt.Errorf("%w: write it as wss://host or wss://host:port", ErrBadServer)
+		return Server{}, fmt.Errorf("%w: write it as wss://host or wss://host:port", ErrInvalidServer)
 	}
 	parsed.Host = strings.ToLower(parsed.Host)
 	switch parsed.Scheme {
@@ -46,16 +46,16 @@ func ParseServer(text string) (Server, error) {
 	case "":
 		parsed.Scheme = defaultScheme(parsed.Hostname())
 	default:
-		return Server{}, fmt.Errorf("%w: scheme %q is none of wss, https, ws and http", ErrBadServer, parsed.Scheme)
+		return Server{}, fmt.Errorf("%w: scheme %q is none of wss, https, ws and http", ErrInvalidServer, parsed.Scheme)
 	}
 	if parsed.Hostname() == "" || paste.Printable(parsed.Host) != parsed.Host {
-		return Server{}, fmt.Errorf("%w: it names no host, as wss://host does", ErrBadServer)
+		return Server{}, fmt.Errorf("%w: it names no host, as wss://host does", ErrInvalidServer)
 	}
 	if port, err := strconv.ParseUint(cmp.Or(parsed.Port(), "1"), 10, 16); err != nil || port == 0 {
-		return Server{}, fmt.Errorf("%w: port %s is not between 1 and 65535", ErrBadServer, parsed.Port())
+		return Server{}, fmt.Errorf("%w: port %s is not between 1 and 65535", ErrInvalidServer, parsed.Port())
 	}
 	if parsed.User != nil {
-		return Server{}, fmt.Errorf("%w: remove the user name and password before the @", ErrBadServer)
+		return Server{}, fmt.Errorf("%w: remove the user name and password before the @", ErrInvalidServer)
 	}
 	path := strings.TrimRight(parsed.Path, "/")
 	if last := max(0, len(path)-len("/ws")); strings.EqualFold(path[last:], "/ws") {

@@ -44,7 +44,7 @@ func TestParseServer(t *testing.T) {
 	for says, texts := range badServers {
 		for _, text := range texts {
 			_, err := session.ParseServer(text)
-			if !errors.Is(err, session.ErrBadServer) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "secret") {
+			if !errors.Is(err, session.ErrInvalidServer) || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "secret") {
 				t.Errorf("%.40q gave error %v, want one that says %q", text, err, says)
 			}
 		}
@@ -62,7 +62,7 @@ func FuzzParseServer(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		parsed, err := session.ParseServer(text)
 		if err != nil {
-			if !errors.Is(err, session.ErrBadServer) || paste.Printable(err.Error()) != err.Error() {
+			if !errors.Is(err, session.ErrInvalidServer) || paste.Printable(err.Error()) != err.Error() {
 				t.Fatalf("error %q", err)
 			}
 			return

@@ -28,7 +28,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // mistakes are the library's errors for a value that cannot be right.
 var mistakes = []error{
 	client.ErrInvalidConfig, client.ErrInvalidInvite, client.ErrInvalidServer,
-	ice.ErrBadServer, gossip.ErrBadAddress, bots.ErrInvalidConfig,
+	ice.ErrInvalidServer, gossip.ErrInvalidAddress, bots.ErrInvalidConfig,
 }
 
 func exitStatus(err error) int {

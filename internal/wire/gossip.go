@@ -19,9 +19,9 @@ const (
 	SourceWindow      = time.Minute
 	// RepeatInterval is how often announcements and presences are repeated.
 	RepeatInterval = 30 * time.Second
-	// Lease is the TTL that we ask for, and MaxLease the longest that we honour.
-	Lease    = 120 * time.Second
-	MaxLease = 300 * time.Second
+	// GossipTTL is the TTL that we ask for, and MaxGossipTTL the longest that we honour.
+	GossipTTL    = 120 * time.Second
+	MaxGossipTTL = 300 * time.Second
 	// MaxPresences bounds the presences that count in one room.
 	MaxPresences = 64
 )

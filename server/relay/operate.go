@@ -19,7 +19,7 @@ type Stats struct {
 }
 
 // Stats returns the counts as they are now.
-func (s *Server) Stats() Stats { return Stats{s.Allocations(), s.bytes.Load(), s.throttled.Load()} }
+func (s *Server) Stats() Stats { return Stats{s.allocations(), s.bytes.Load(), s.throttled.Load()} }
 
 // Drain refuses new allocations for good, and returns when the others have been
 // released or ctx ends. They work until Close. Their refreshes are still granted,
@@ -28,7 +28,7 @@ func (s *Server) Drain(ctx context.Context) {
 	s.mu.Lock()
 	s.draining = true
 	s.mu.Unlock()
-	for ticks := time.Tick(drainPoll); s.Allocations() > 0; {
+	for ticks := time.Tick(drainPoll); s.allocations() > 0; {
 		select {
 		case <-ctx.Done():
 			return

@@ -108,8 +108,8 @@ func start(config Config) (*Server, error) {
 // PublicAddrs returns the addresses that allocations are given, IPv4 first.
 func (s *Server) PublicAddrs() []netip.Addr { return slices.Clone(s.config.PublicAddrs) }
 
-// Allocations counts the relay ports in use.
-func (s *Server) Allocations() int {
+// allocations counts the relay ports in use.
+func (s *Server) allocations() int {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return len(s.ports)

@@ -234,8 +234,8 @@ func TestCloseReleasesEverySocket(t *testing.T) {
 		check(r.t, err)
 		time.Sleep(time.Second)
 		check(r.t, r.Server.Close())
-		if open := r.machine.OpenSockets(); open != 0 || r.Allocations() != 0 {
-			r.t.Errorf("%d sockets and %d allocations are left", open, r.Allocations())
+		if open := r.machine.OpenSockets(); open != 0 || r.Stats().Allocations != 0 {
+			r.t.Errorf("%d sockets and %d allocations are left", open, r.Stats().Allocations)
 		}
 	})
 }
@@ -244,7 +244,7 @@ func TestSelfCheck(t *testing.T) {
 	selfCheck := func(r *rig) string {
 		warnings, err := r.SelfCheck(context.Background())
 		check(r.t, err)
-		if synctest.Wait(); r.Allocations() != 0 {
+		if synctest.Wait(); r.Stats().Allocations != 0 {
 			r.t.Error("the check kept its allocation")
 		}
 		return strings.Join(warnings, "\n")

@@ -144,7 +144,7 @@ func (o *Outbox) Withdraw(scope wire.Scope, now time.Time) {
 		}
 		// A presence that is no longer repeated runs out by itself.
 		if !n.sent.IsZero() && (n.standing || n.host == "") && len(o.goodbyes) < maxGoodbyes {
-			o.goodbyes = append(o.goodbyes, goodbye{n.goodbye(), now.Add(wire.Lease)})
+			o.goodbyes = append(o.goodbyes, goodbye{n.goodbye(), now.Add(wire.GossipTTL)})
 		}
 		return true
 	})

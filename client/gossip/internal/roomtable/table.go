@@ -65,7 +65,7 @@ type presence struct {
 type lease struct{ signed, expires int64 }
 
 func newLease(signed, from, ttl int64) lease {
-	return lease{signed, from + min(ttl, wire.MaxLease.Milliseconds())}
+	return lease{signed, from + min(ttl, wire.MaxGossipTTL.Milliseconds())}
 }
 
 func (l lease) over(now time.Time) bool { return now.UnixMilli() > l.expires }
