@@ -20,7 +20,7 @@ const (
 	longLivedPlayers = 4
 	// After each round everybody leaves, so that samples are comparable.
 	longestRound = time.Minute
-	longestStay  = 10 * time.Second
+	longestStay  = 15 * time.Second
 )
 
 // churn is the director of a run. The lab's lock guards its venues and owed.
@@ -50,7 +50,8 @@ type room struct {
 	members int
 	// relayed says that a relay-only player has been in it.
 	relayed bool
-	crashed time.Time
+	// left and crashed are when a member last did so.
+	left, crashed time.Time
 }
 
 func runChurn(l *lab, length time.Duration, seed uint64) error {
@@ -111,7 +112,7 @@ func (c *churn) playRound(length time.Duration) error {
 	defer cancel()
 	var clients sync.WaitGroup
 	for i, p := range c.players {
-		c.seat(round, &clients, p, i, c.fork())
+		c.seat(round, &clients, p, i, c.fork(), c.shaky, c.shaky, c.steady)
 	}
 	var faults errgroup.Group
 	forServers, forExtra := c.fork(), c.fork()
@@ -122,9 +123,9 @@ func (c *churn) playRound(length time.Duration) error {
 	return errors.Join(err, context.Cause(c.ctx))
 }
 
-// seat sets a process's three clients going. In some processes one is relay-only.
-func (c *churn) seat(round context.Context, clients *sync.WaitGroup, p *player, relayOnly int, random *rand.Rand) {
-	for i, v := range []*venue{c.shaky, c.shaky, c.steady} {
+// seat sets one client going for each venue. The one at relayOnly, if any, is that.
+func (c *churn) seat(round context.Context, clients *sync.WaitGroup, p *player, relayOnly int, random *rand.Rand, venues ...*venue) {
+	for i, v := range venues {
 		seat := Seat{Name: fmt.Sprintf("%s.%d", p.name, i), Servers: slices.Clone(v.urls), RelayOnly: i == relayOnly}
 		if i == 1 {
 			slices.Reverse(seat.Servers)
@@ -140,8 +141,10 @@ func (c *churn) seat(round context.Context, clients *sync.WaitGroup, p *player, 
 // visit is one stay: in a venue's room, or in a new one if that is empty. It
 // reports whether the process has lived through it.
 func (c *churn) visit(round context.Context, p *player, seat Seat, v *venue, random *rand.Rand) bool {
-	place, length := &v.rooms[random.IntN(len(v.rooms))], upTo(random, upTo(random, longestStay*3/2))
+	place, length := &v.rooms[random.IntN(len(v.rooms))], upTo(random, upTo(random, longestStay))
+	renew := random.IntN(10) == 0 // Most invites are old, but one survives only 64 hosts.
 	entry := Entry{Stay: seat.Name, Seat: seat, Open: random.IntN(2) == 0, Star: random.IntN(3) == 0}
+	entry.CancelAt, _ = round.Deadline()
 	c.mu.Lock()
 	r := *place
 	if r == nil || r.members == 0 {
@@ -160,6 +163,8 @@ func (c *churn) visit(round context.Context, p *player, seat Seat, v *venue, ran
 	if err == nil {
 		if r.members++; r.invite == "" {
 			r.invite, *place = invite, r
+		} else if renew {
+			r.invite = invite
 		}
 	}
 	c.mu.Unlock()
@@ -175,7 +180,7 @@ func (c *churn) visit(round context.Context, p *player, seat Seat, v *venue, ran
 	case <-p.exited:
 	}
 	c.mu.Lock()
-	r.members--
+	r.members, r.left = r.members-1, time.Now()
 	c.mu.Unlock()
 	if p.call("Leave", entry.Stay, nil) == nil {
 		return true
@@ -192,8 +197,8 @@ func (v *venue) excuse(r *room, began time.Time) string {
 		return "both servers were down"
 	case r.relayed && v.noRelay.touches(began):
 		return "the relay was down"
-	case r.invite != "" && r.members == 0:
-		return "everybody had left"
+	case r.invite != "" && r.members == 0 && r.left.Before(began.Add(grace)):
+		return "everybody soon left"
 	case began.Before(r.crashed.Add(grace)):
 		return "a member was killed"
 	}
@@ -208,10 +213,13 @@ func (c *churn) record(entry Entry, excuse string, err error) {
 	switch {
 	case err == nil:
 		c.findings.Counts[what+": succeeded"]++
+	case err.Error() == context.Canceled.Error():
+		c.findings.Counts[what+": cancelled at the end of a round"]++
+		return
 	case excuse != "":
-		c.findings.Counts[fmt.Sprintf("%s: failed when %s: %.40s", what, excuse, err)]++
+		c.findings.Counts[fmt.Sprintf("%s: failed when %s: %s", what, excuse, err)]++
 	default:
-		c.findings.Counts[fmt.Sprintf("%s: failed with no excuse: %.100s", what, err)]++
+		c.findings.Counts[fmt.Sprintf("%s: failed with no excuse: %s", what, err)]++
 	}
 	// Hosting does not count as a success, or it would hide that nobody can join.
 	if excuse == "" && (err != nil || entry.Invite != "") {

@@ -75,12 +75,13 @@ func (c *churn) restartServers(round context.Context, random *rand.Rand) error {
 	return nil
 }
 
-// killExtra has the extra process play, and replaces it now and then.
+// killExtra has the extra process play, and replaces it now and then. It stays off
+// the measured server, whose relay would hold its ports until they expire.
 func (c *churn) killExtra(round context.Context, random *rand.Rand) (err error) {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	for next := uptime(round, random); err == nil; c.extra, err = c.startPlayer(c.extra.name) {
-		if c.seat(round, &clients, c.extra, -1, random); !sleep(round, next()) {
+		if c.seat(round, &clients, c.extra, -1, random, c.shaky, c.shaky); !sleep(round, next()) {
 			return nil
 		}
 		if err := c.collect(c.extra); err != nil {

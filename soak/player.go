@@ -10,6 +10,7 @@ import (
 	"net/rpc"
 	"os"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -50,6 +51,8 @@ type Entry struct {
 	Seat       Seat
 	Invite     string
 	Open, Star bool
+	// CancelAt, if set, ends an attempt that is still going on.
+	CancelAt time.Time
 }
 
 // pipes joins standard streams into a connection.
@@ -92,11 +95,16 @@ func (p *Player) Enter(entry Entry, invite *string) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := context.WithCancel(context.Background()) // A deadline would replace the usual ones.
+	defer cancel()
+	if !entry.CancelAt.IsZero() {
+		defer time.AfterFunc(time.Until(entry.CancelAt), cancel).Stop()
+	}
 	var room *client.Room
 	if entry.Invite == "" {
-		room, err = c.Host(context.Background(), client.RoomConfig{Open: entry.Open, Star: entry.Star})
+		room, err = c.Host(ctx, client.RoomConfig{Open: entry.Open, Star: entry.Star})
 	} else {
-		room, err = c.Join(context.Background(), entry.Invite)
+		room, err = c.Join(ctx, entry.Invite)
 	}
 	if err != nil {
 		return errors.New(kindOf(err))
@@ -114,10 +122,12 @@ func (p *Player) Enter(entry Entry, invite *string) error {
 // kindOf leaves out the addresses and ids that would make each error unique.
 func kindOf(err error) string {
 	for _, kind := range []error{
-		client.ErrNoPath, client.ErrHostLeft, client.ErrHostSilent, client.ErrRateLimited, client.ErrRoomNotFound, client.ErrServerUnreachable,
+		context.Canceled, client.ErrNoPath, client.ErrHostLeft, client.ErrHostSilent,
+		client.ErrRateLimited, client.ErrRoomNotFound, client.ErrServerUnreachable,
 	} {
 		if errors.Is(err, kind) {
-			return kind.Error()
+			summary, _, _ := strings.Cut(kind.Error(), ":") // Advice follows.
+			return summary
 		}
 	}
 	return err.Error()
@@ -192,8 +202,12 @@ func (s *stay) play(ctx context.Context) {
 		s.sendAll(client.Reliable)
 	}
 	s.leaving = true
+	began := time.Now()
 	if err := s.room.Leave(context.Background()); err != nil && !s.closed {
 		s.note(func(j *Journal) { j.Counts["Leave was not confirmed by every peer"]++ })
+	}
+	if time.Since(began) > 3*grace {
+		s.note(func(j *Journal) { j.Counts["Leave took far longer than the grace period"]++ })
 	}
 	for event := range s.room.Poll() {
 		s.handle(event)

@@ -103,7 +103,11 @@ func (w *witness) see(event client.Event, j *Journal) {
 		} else if fault := l.Heard.hear(event.Channel, event.Data); fault != "" {
 			j.Faults[fault]++
 		}
-		j.Counts["messages heard on "+string(event.Channel)]++
+		if event.Channel == client.Reliable {
+			j.Counts["messages heard: reliable"]++
+		} else {
+			j.Counts["messages heard: unreliable"]++
+		}
 	case client.PeerLeft:
 		if l == nil {
 			j.Faults["PeerLeft came without PeerJoined"]++
