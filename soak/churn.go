@@ -132,7 +132,8 @@ func (c *churn) seat(round context.Context, clients *sync.WaitGroup, p *player, 
 		}
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		clients.Go(func() {
-			for sleep(round, upTo(random, 300*time.Millisecond)) && c.visit(round, p, seat, v, random) {
+			for alive := true; alive && sleep(round, upTo(random, 300*time.Millisecond)); {
+				alive = c.visit(round, p, seat, v, random)
 			}
 		})
 	}
