@@ -153,7 +153,7 @@ func (l *lab) conclude() error {
 	}
 	failure := context.Cause(l.ctx)
 	if failure == nil {
-		fmt.Fprintln(table, "\nLeast in the middle third > in the last:\nprocess\tjoins between\tgoroutines\tdescriptors\theap KiB\tKiB allowed")
+		fmt.Fprintln(table, "\nMedian of the middle third > of the last:\nprocess\tjoins between\tgoroutines\tdescriptors\theap KiB\tKiB allowed")
 		for _, s := range l.subjects {
 			t := trendOf(s.samples)
 			t.judge(s.name, l.findings)

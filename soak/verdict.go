@@ -103,9 +103,9 @@ type sample struct {
 // minSamples gives each third of a run two.
 const minSamples = 6
 
-// trend compares the least usage in a run's middle third with that in its last.
-// The first third is warm-up, in which bounded tables fill. A leak raises the
-// least value, which work that happens to be going on does not.
+// trend compares the median usage in a run's middle third with that in its last.
+// The first third is warm-up, in which bounded tables fill. Even after that their
+// maps double now and then, ever more rarely, since deleted slots count as used.
 type trend struct {
 	middle, last Usage
 	// joins lie between the starts of those thirds.
@@ -117,12 +117,19 @@ type trend struct {
 func trendOf(samples []sample) trend {
 	third := len(samples) / 3
 	middle, last := samples[len(samples)-2*third:][:third], samples[len(samples)-third:]
-	t := trend{middle: middle[0].usage, last: last[0].usage, joins: last[0].joins - middle[0].joins}
-	t.warm = middle[0].age > wire.NonceLifetime
-	for i := range third {
-		t.middle, t.last = least(t.middle, middle[i].usage), least(t.last, last[i].usage)
+	return trend{
+		middle: median(middle), last: median(last),
+		joins: last[0].joins - middle[0].joins, warm: middle[0].age > wire.NonceLifetime,
 	}
-	return t
+}
+
+// median takes the lower of two.
+func median(samples []sample) (u Usage) {
+	for r := range u {
+		sorted := slices.SortedFunc(slices.Values(samples), func(a, b sample) int { return a.usage[r] - b.usage[r] })
+		u[r] = sorted[(len(sorted)-1)/2].usage[r]
+	}
+	return u
 }
 
 func least(a, b Usage) Usage {

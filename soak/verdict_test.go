@@ -111,7 +111,7 @@ func TestTrendTellsALeakFromWarmUpAndNoise(t *testing.T) {
 	}{
 		"flat":                    {func(int) Usage { return Usage{} }, ""},
 		"a table that levels off": {func(joins int) Usage { return Usage{heap: min(joins, 300) << 12} }, ""},
-		"busy at some samples":    {func(joins int) Usage { return Usage{joins % 200, joins % 200, joins % 200 << 20} }, ""},
+		"a dip and a spike":       {func(joins int) Usage { return map[int]Usage{400: {-9, -9, -1 << 20}, 900: {9, 9, 1 << 20}}[joins] }, ""},
 		"a goroutine a join":      {func(joins int) Usage { return Usage{goroutines: joins} }, "goroutines grew"},
 		"a descriptor a join":     {func(joins int) Usage { return Usage{descriptors: joins} }, "descriptors grew"},
 		"a KiB a join":            {func(joins int) Usage { return Usage{heap: joins << 10} }, "heap grew"},
