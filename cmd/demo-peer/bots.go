@@ -31,7 +31,7 @@ type botsCommand struct {
 }
 
 func (*botsCommand) Help() string {
-	return `With no room given, the bots make their own. They play for 10s, or for --for, once all have joined. The run fails if a bot cannot join, a reliable message is lost, or --max-latency is passed.
+	return `With no room given, the bots make their own. They play for 10s, or for --for, once all have joined. The run fails if a bot cannot join, a reliable message is lost, a peer vanishes, or --max-latency is passed.
 
 Example:
 

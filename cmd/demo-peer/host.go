@@ -41,8 +41,13 @@ Example:
 }
 
 func (c *hostCommand) Run(ctx context.Context, o *options, out *console) error {
-	if c.Listed && !o.wantsGossip() {
+	switch {
+	case c.Listed && !o.wantsGossip():
 		return usagef("--listed needs gossip: add --bootstrap or --lan")
+	case c.Track != "" && !c.Listed:
+		return usagef("--track shows only in a listing: add --listed")
+	case c.MaxPlayers < 2 || c.MaxPlayers > client.MaxPlayers:
+		return usagef("--max-players must be from 2 to %d", client.MaxPlayers)
 	}
 	codes, err := c.codes(o)
 	if err != nil {
@@ -61,7 +66,7 @@ func (c *hostCommand) Run(ctx context.Context, o *options, out *console) error {
 	if c.Approve {
 		joinLine += fmt.Sprintf("--timeout %v ", approvalWait)
 	}
-	front := desk.New(desk.Config{Print: out.print, Notef: out.notef, JoinLine: joinLine})
+	front := desk.New(desk.Config{Print: out.print, Note: out.note, JoinLine: joinLine})
 	v := visit{verb: "host"}
 	if c.Commands || c.Approve || c.live(o) {
 		v.desk, config.Ask = front, front.Ask

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/roomlink/roomlink/client"
+	"github.com/roomlink/roomlink/internal/invite"
 )
 
 type inspectCommand struct{ target }
@@ -27,8 +28,10 @@ type inviteLine struct {
 }
 
 func (c *inspectCommand) Run(out *console) error {
-	_, ticket, err := c.read()
-	if err != nil {
+	text, ticket, err := c.read()
+	if _, short := invite.ParseShort(text); short {
+		return usagef("a short code holds nothing to show: only its server knows the invite")
+	} else if err != nil {
 		return err
 	}
 	var lines []string
@@ -38,9 +41,12 @@ func (c *inspectCommand) Run(out *console) error {
 		}
 	}
 	add("room", string(ticket.Room))
-	if ticket.Open() {
+	switch {
+	case ticket.Open() && len(ticket.Servers)+len(ticket.Bootstrap) == 0:
+		add("kind", "room id, which is enough for an open room only")
+	case ticket.Open():
 		add("kind", "open")
-	} else {
+	default:
 		add("kind", "invite-only")
 		add("host", string(ticket.Host))
 	}

@@ -59,6 +59,12 @@ func run(ctx context.Context, args []string) error {
 	if err := cleanEnvironment(); err != nil {
 		return err
 	}
+	switch {
+	case len(args) == 0:
+		return usagef("give a command, such as demo, host or join (see --help)")
+	case args[0] == "help":
+		args = append(args[1:], "--help")
+	}
 	var given commands
 	parser := kong.Must(&given, kong.Name("demo-peer"), kong.Description(description), kong.DefaultEnvars(envPrefix),
 		kong.Vars{"version": "demo-peer " + version.String()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true}),

@@ -26,6 +26,8 @@ type options struct {
 	Loopback       bool     `group:"Network" help:"Listen, gather and dial on loopback only."`
 	AllowPlaintext bool     `group:"Network" help:"Permit ws:// to a public address."`
 
+	gameFlags
+
 	Key     string        `help:"Identity made by keygen. Without it, a fresh one." placeholder:"FILE"`
 	For     time.Duration `help:"Leave after this long in the room." type:"positive" placeholder:"DURATION"`
 	Timeout time.Duration `help:"Give up connecting after this long (10s)." type:"positive" default:"10s" placeholder:"DURATION"`

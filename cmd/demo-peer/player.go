@@ -39,6 +39,7 @@ func (o *options) network() network.Config {
 func (o *options) clientConfig(log *slog.Logger) (config client.Config, err error) {
 	config = client.Config{Servers: o.Server, Tokens: o.tokens, Network: o.network(), Logger: log, Key: identity.Generate()}
 	config.ICE.Servers, config.ICE.RelayOnly = o.iceServers, o.RelayOnly
+	o.apply(&config)
 	if o.Key == "" {
 		return config, nil
 	}

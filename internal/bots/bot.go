@@ -17,6 +17,8 @@ type bot struct {
 	peers map[client.PeerID]bool // true for bots
 	// unlinked holds the members that the room has called unreachable, until they are linked.
 	unlinked map[client.PeerID]bool
+	// silent holds the interrupted peers that are no bots.
+	silent map[client.PeerID]bool
 	// greeted gets a token for each greeting, while there is space.
 	greeted chan struct{}
 	ticks   int
@@ -27,7 +29,7 @@ type bot struct {
 func newBot(r *run, room *client.Room) *bot {
 	return &bot{
 		run: r, room: room, peers: map[client.PeerID]bool{}, unlinked: map[client.PeerID]bool{},
-		greeted: make(chan struct{}, client.MaxPlayers),
+		silent: map[client.PeerID]bool{}, greeted: make(chan struct{}, client.MaxPlayers),
 	}
 }
 
@@ -103,11 +105,21 @@ func (b *bot) handle(event client.Event) {
 		default:
 		}
 	case client.PeerLeft:
+		if !b.peers[event.Peer] && (event.Cause == client.Lost || event.Cause == client.Misbehaved) {
+			ledger.fail(fmt.Sprintf("link to another peer: %s", event.Cause))
+		}
 		delete(b.peers, event.Peer)
+		delete(b.silent, event.Peer)
 		// How a link ends once a bot is on its way out matters only if a message is lost.
 		if ledger.isPlaying(event.Peer) && ledger.isPlaying(b.room.Self()) {
 			ledger.fail(fmt.Sprintf("link between bots: %s", event.Cause))
 		}
+	case client.PeerInterrupted:
+		if !b.peers[event.Peer] {
+			b.silent[event.Peer] = true
+		}
+	case client.PeerResumed:
+		delete(b.silent, event.Peer)
 	case client.PeerUnreachable:
 		if ledger.isPlaying(event.Peer) {
 			b.unlinked[event.Peer] = true
@@ -136,7 +148,10 @@ func (b *bot) leave() {
 		}
 	}
 	ledger.stopSendingTo(self)
-	b.listen(context.Background(), time.Now().Add(b.run.Timeout), func() bool { return ledger.settled(self) })
+	b.listen(context.Background(), time.Now().Add(b.run.Timeout), func() bool { return ledger.settled(self) && len(b.silent) == 0 })
+	for range b.silent { // The run may be shorter than the grace period.
+		ledger.fail("link to another peer: interrupted")
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), b.run.Timeout)
 	defer cancel()
 	_ = b.room.Leave(ctx) // The ledger knows better who missed what.

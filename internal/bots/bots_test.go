@@ -137,6 +137,19 @@ func TestGivenRoom(t *testing.T) {
 	})
 }
 
+func TestTheGameCrashingIsAFailure(t *testing.T) {
+	for span, cause := range map[time.Duration]string{3 * time.Second: "interrupted", time.Minute: "lost"} {
+		inArena(t, roomtest.Config{RTT: rtt}, func(t *testing.T, a *arena) {
+			game := a.Player(roomtest.PlayerConfig{})
+			invite := game.MustHost(client.RoomConfig{}).Invite()
+			s := a.run(t.Context(), Config{Players: 2, Room: invite, For: span, TickRate: 4, OnPlay: func(int, float64) {
+				time.AfterFunc(time.Second, func() { game.SetOffline(true) })
+			}})
+			wantFailure(t, s, "2 x link to another peer: "+cause)
+		})
+	}
+}
+
 func TestInterruptedRunIsNoFailure(t *testing.T) {
 	inArena(t, roomtest.Config{RTT: rtt}, func(t *testing.T, a *arena) {
 		ctx, cancel := context.WithTimeout(t.Context(), 2100*time.Millisecond)

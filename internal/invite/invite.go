@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
@@ -41,6 +42,9 @@ var ErrInvalid = errors.New("invalid invite")
 // Base32 has no punctuation and no letter case, so it survives shells, double
 // clicks and retyping.
 var encoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
+// joinCommand is what demo-peer prints before an invite, without its spaces.
+var joinCommand = regexp.MustCompile(`^demo-peerjoin(--timeout\d+s)?`)
 
 // Code admits whoever holds it. The zero Code admits nobody: members seal with
 // it among themselves, relying on their keys alone.
@@ -128,7 +132,7 @@ func Parse(text string) (Invite, error) {
 		return Invite{}, invalid("it is longer than any invite")
 	}
 	// It may have come with its command, or at the end of a sentence.
-	word := paste.Trim(strings.TrimRight(strings.TrimPrefix(paste.Word(text), "demo-peerjoin"), ".,;"))
+	word := paste.Trim(strings.TrimRight(joinCommand.ReplaceAllString(paste.Word(text), ""), ".,;"))
 	if id, err := uuid.Parse(strings.TrimPrefix(word, "room:")); err == nil {
 		if room := wire.RoomID(id.String()); room.Valid() {
 			return Invite{Room: room}, nil

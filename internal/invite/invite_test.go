@@ -61,7 +61,7 @@ func TestRoundTrip(t *testing.T) {
 
 func TestInviteInASentence(t *testing.T) {
 	text := encoded(t, sample())
-	for _, pasted := range []string{text + ".", "demo-peer join " + text, "`demo-peer join '" + text + "'`, "} {
+	for _, pasted := range []string{text + ".", "demo-peer join " + text, "demo-peer join --timeout 40s " + text, "`demo-peer join '" + text + "'`, "} {
 		if got, err := Parse(pasted); err != nil || got.Code != sample().Code {
 			t.Errorf("%q: got %v", pasted, err)
 		}

@@ -25,9 +25,9 @@ var help = []string{
 
 // Config describes a Desk.
 type Config struct {
-	// Print shows a result, as a JSON object or as lines. Notef shows anything else.
+	// Print shows a result, as a JSON object or as lines. Note shows any other line.
 	Print func(object any, lines ...string)
-	Notef func(format string, args ...any)
+	Note  func(line string)
 	// JoinLine starts the command with which others join.
 	JoinLine string
 }
@@ -81,13 +81,13 @@ func (d *Desk) Do(command string) {
 		err = d.answer(argument, name == "yes")
 	case "help":
 		for _, line := range help {
-			d.config.Notef("%s", line)
+			d.config.Note(line)
 		}
 	default:
 		err = errors.New("no such command, and nothing was sent: see /help, or start with // to send a slash")
 	}
 	if err != nil {
-		d.config.Notef("/%.32s: %v", name, err)
+		d.config.Note(fmt.Sprintf("/%.32s: %v", name, err))
 	}
 }
 

@@ -2,7 +2,6 @@ package desk
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -57,7 +56,7 @@ func FuzzCommand(f *testing.F) {
 	f.Fuzz(func(t *testing.T, command string) {
 		synctest.Test(t, func(t *testing.T) {
 			var shown, admitted atomic.Bool
-			d := New(Config{Print: func(any, ...string) { shown.Store(true) }, Notef: func(string, ...any) { shown.Store(true) }})
+			d := New(Config{Print: func(any, ...string) { shown.Store(true) }, Note: func(string) { shown.Store(true) }})
 			d.Open(roomtest.New(t, roomtest.Config{}).Player(roomtest.PlayerConfig{}).MustHost(client.RoomConfig{}))
 			go func() { admitted.Store(d.ask(t.Context(), questionLine{}, "join")) }()
 			synctest.Wait()
@@ -77,7 +76,7 @@ func TestLateAnswerAdmitsNobodyElse(t *testing.T) {
 		var shown []string
 		d := New(Config{
 			Print: func(_ any, lines ...string) { shown = append(shown, lines...) },
-			Notef: func(format string, args ...any) { shown = append(shown, fmt.Sprintf(format, args...)) },
+			Note:  func(line string) { shown = append(shown, line) },
 		})
 		d.Open(nil)
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)

@@ -65,3 +65,26 @@ func TestTypingIsKeptWhileTheQueueIsFull(t *testing.T) {
 		t.Errorf("sent %q, and kept %q", got, m.input.Value())
 	}
 }
+
+func TestNoRowOfAChatLinePassesForAnEvent(t *testing.T) {
+	for _, filler := range []string{" ", "x", "x ", "界"} {
+		for n := range 200 {
+			rows := strings.Split(wrapChat("<a> "+strings.Repeat(filler, n)+"* b left", 80), "\n")
+			for i, row := range rows {
+				if ansi.StringWidth(row) > 80 || i > 0 && !strings.HasPrefix(row, "  ") {
+					t.Fatalf("rows = %q", rows)
+				}
+			}
+		}
+	}
+	if invite := "demo-peer join " + strings.Repeat("x", 200); wrapChat(invite, 80) != invite {
+		t.Error("an invite was wrapped")
+	}
+}
+
+func TestAJoinerIsToldThatItAwaitsApproval(t *testing.T) {
+	p := panel{width: 80, height: 24, progress: client.Progress{Undecided: true, Routes: []dialer.Outcome{{Err: client.ErrHostSilent}}}}
+	if lines := p.lines(); len(lines) != 1 || !strings.Contains(lines[0], "approval") {
+		t.Errorf("panel = %q", lines)
+	}
+}

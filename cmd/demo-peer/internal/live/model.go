@@ -8,14 +8,13 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/roomlink/roomlink/client"
-	"github.com/roomlink/roomlink/internal/paste"
 )
 
 const (
 	refreshEvery = 100 * time.Millisecond
 	sampleEvery  = 500 * time.Millisecond
-	// maxSamples is a minute, and the widest graph.
-	maxSamples = 120
+	// maxSamples is more than the widest graph.
+	maxSamples = maxPanelWidth
 )
 
 type (
@@ -123,8 +122,10 @@ func (m *model) press(key tea.KeyPressMsg) (cmd tea.Cmd) {
 		m.quit()
 	case name == "enter", name == "ctrl+j":
 		if m.input.Value() != "" {
-			cmd = m.send(m.input.Value() + "\n")
+			m.send(m.input.Value() + "\n")
 		}
+	case name == "ctrl+z":
+		cmd = tea.Suspend
 	default:
 		m.input, cmd = m.input.Update(key)
 	}
@@ -132,32 +133,25 @@ func (m *model) press(key tea.KeyPressMsg) (cmd tea.Cmd) {
 }
 
 // paste sends the whole lines of text, and leaves the rest to be edited.
-func (m *model) paste(text string) tea.Cmd {
+func (m *model) paste(text string) (edited tea.Cmd) {
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	var sent, edited tea.Cmd
-	if end := strings.LastIndex(text, "\n") + 1; end > 0 {
-		if sent = m.send(m.input.Value() + text[:end]); sent != nil {
-			text = text[end:]
-		}
+	if end := strings.LastIndex(text, "\n") + 1; end > 0 && m.send(m.input.Value()+text[:end]) {
+		text = text[end:]
 	}
 	m.input, edited = m.input.Update(tea.PasteMsg{Content: text})
-	return tea.Batch(sent, edited)
+	return edited
 }
 
-// send hands over whole lines and shows them. If too many are waiting, it returns
-// nil and leaves the input as it is.
-func (m *model) send(lines string) tea.Cmd {
+// send hands over whole lines. If too many are waiting, it reports false and leaves
+// the input as it is.
+func (m *model) send(lines string) bool {
 	select {
 	case m.typed <- lines:
+		m.input.Reset()
+		return true
 	default:
-		return nil
+		return false
 	}
-	m.input.Reset()
-	var shown []string
-	for line := range strings.Lines(lines) {
-		shown = append(shown, faint.Render("<you>")+" "+paste.Printable(strings.TrimSuffix(line, "\n")))
-	}
-	return tea.Println(strings.Join(shown, "\n"))
 }
 
 func (m *model) View() tea.View {

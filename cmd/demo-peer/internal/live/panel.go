@@ -21,6 +21,10 @@ var (
 	plot  = lipgloss.NewStyle().Foreground(lipgloss.Cyan)
 )
 
+// maxPanelWidth lets a wide window shrink without the terminal wrapping the panel,
+// whose old rows would then stay in the chat.
+const maxPanelWidth = 80
+
 // panel is everything that is drawn above the input line.
 type panel struct {
 	width, height int
@@ -41,6 +45,7 @@ type panel struct {
 
 // lines draws the panel, within the width and about half of the height.
 func (p panel) lines() []string {
+	p.width = min(p.width, maxPanelWidth)
 	title, rows := p.connecting()
 	if p.roomID != "" {
 		title, rows = p.inRoom()
@@ -63,11 +68,13 @@ func (p panel) lines() []string {
 }
 
 func (p panel) connecting() (title string, rows []string) {
-	title = "connecting"
-	if p.progress.Found {
+	title, routes := "connecting", p.progress.Routes
+	if p.progress.Undecided {
+		title, routes = "waiting for the host's approval", nil
+	} else if p.progress.Found {
 		title = "linking"
 	}
-	for _, route := range p.progress.Routes {
+	for _, route := range routes {
 		state := good.Render("ok")
 		if route.Err != nil {
 			// The advice after the colon is for the final error, not for a race that is still on.
