@@ -49,8 +49,8 @@ func (r *Room) MintCode(config CodeConfig) (Code, error) {
 	switch err := config.Ceilings.Validate(); {
 	case err != nil:
 		return Code{}, invalidConfig("Ceilings: %v", err)
-	case config.Lifetime < 0:
-		return Code{}, invalidConfig("Lifetime is negative")
+	case !validSpan(config.Lifetime):
+		return Code{}, invalidConfig("Lifetime is %v, and must be zero or at least 1 ms", config.Lifetime)
 	case config.Member && (config.Spectator || len(config.Ceilings) > 0):
 		return Code{}, invalidConfig("a full Member has no ceilings, and is no spectator")
 	}

@@ -295,7 +295,9 @@ func TestTheGameIsToldWhichRoomAndCodeAGuestCameBy(t *testing.T) {
 			return roomID == room.ID() && guest.Guest && guest.Code == trusted.ID
 		}
 		host := playerWith(world, client.Config{
-			Approve: func(_ context.Context, roomID string, joiner client.Member) bool { return isTrusted(roomID, joiner) },
+			Approve: func(_ context.Context, roomID string, joiner client.Member) bool {
+				return joiner.Code == 0 || isTrusted(roomID, joiner)
+			},
 			Ask: func(_ context.Context, roomID string, guest client.Member, _ client.Capability) bool {
 				return isTrusted(roomID, guest)
 			},
@@ -305,9 +307,10 @@ func TestTheGameIsToldWhichRoomAndCodeAGuestCameBy(t *testing.T) {
 		_, err := newPlayer(world).Join(t.Context(), mint(t, host, client.CodeConfig{}).Invite)
 		wantError(t, err, client.ErrDeclined)
 
-		guest := guestOf(t, world, host, trusted)
-		must(t, guest.Room.Permit(t.Context(), guest.ID(), client.Play))
-		self, _ := guest.Room.Member(guest.ID())
-		equal(t, "the guest knows its code", isTrusted(guest.Room.ID(), self), true)
+		guest := newPlayer(world).MustJoin(trusted.Invite)
+		self, _ := guest.Member(guest.Self())
+		equal(t, "the guest knows its code", isTrusted(guest.ID(), self), true)
+		must(t, guest.Permit(t.Context(), guest.Self(), client.Play))
+		newPlayer(world).MustJoin(room.Invite())
 	})
 }

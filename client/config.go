@@ -66,7 +66,7 @@ type Config struct {
 	Metadata []byte
 	// Approve, if set, decides on each joiner of the rooms that this client
 	// hosts. It runs on its own goroutine, and must return soon after ctx ends.
-	// In an open room a plain joiner has no metadata.
+	// In an open room a plain joiner has no metadata. Members can change theirs later.
 	Approve func(ctx context.Context, roomID string, joiner Member) bool
 	// Ask, if set, is the host's live answer when a guest's permission is Ask. It
 	// runs as Approve does. Without it, or after 30 s, the answer is no.
@@ -136,6 +136,9 @@ func checkMetadata(metadata []byte) error {
 
 func validName(name string) bool { return len(name) <= maxNameBytes && utf8.ValidString(name) }
 
+// validSpan also catches a number that was meant as seconds.
+func validSpan(span time.Duration) bool { return span == 0 || span >= time.Millisecond }
+
 // settle validates c, fills in its defaults and unshares its slices.
 func (c Config) settle() (Config, error) {
 	switch {
@@ -143,8 +146,8 @@ func (c Config) settle() (Config, error) {
 		return c, invalidConfig("Servers has more than %d entries", invite.MaxRoutes)
 	case !validName(c.GameVersion):
 		return c, invalidConfig("GameVersion must be UTF-8 of at most %d bytes", maxNameBytes)
-	case c.Grace < 0:
-		return c, invalidConfig("Grace is negative")
+	case !validSpan(c.Grace):
+		return c, invalidConfig("Grace is %v, and must be zero or at least 1 ms", c.Grace)
 	case c.ICE.PortMin > c.ICE.PortMax || c.ICE.PortMin == 0 && c.ICE.PortMax > 0:
 		return c, invalidConfig("ICE ports %d to %d are not a range", c.ICE.PortMin, c.ICE.PortMax)
 	case c.Gossip != nil && c.Key != nil && c.Key.ID() != c.Gossip.Key().ID():

@@ -85,24 +85,24 @@ func (k *core) dismissPeer(p *peer, last frame, cause Cause) {
 // Remove makes the host put a player out, and refuse its key from now on. The
 // player need not be present. Keys are free, so the secrets that it may know are
 // replaced too: a guest's own code, or else the invite and every code. Others stay.
-func (r *Room) Remove(player PeerID) error {
+func (r *Room) Remove(peer PeerID) error {
 	return r.asHost(func(k *core) error {
-		if _, err := identity.ParsePeerID(string(player)); err != nil || player == k.self {
+		if _, err := identity.ParsePeerID(string(peer)); err != nil || peer == k.self {
 			return ErrNoPeer
 		}
-		k.remove(player)
+		k.remove(peer)
 		k.rosterChanged()
 		return nil
 	})
 }
 
 // Disconnect makes the host end a member's stay. It may join again.
-func (r *Room) Disconnect(member PeerID) error {
+func (r *Room) Disconnect(peer PeerID) error {
 	return r.asHost(func(k *core) error {
-		if member == k.self || !k.state.Roster.Has(member) {
+		if peer == k.self || !k.state.Roster.Has(peer) {
 			return ErrNoPeer
 		}
-		k.putOut(member, membership.Dismissed)
+		k.putOut(peer, membership.Dismissed)
 		k.rosterChanged()
 		return nil
 	})

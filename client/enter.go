@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/roomlink/roomlink/internal/membership"
 	"github.com/roomlink/roomlink/internal/paste"
 )
+
+// maxHostsTried bounds a Join in which one host after another leaves.
+const maxHostsTried = 3
 
 // Host opens a room, and returns once others can join it by its Invite. If ctx
 // has no deadline, it gives up after 10 s.
@@ -76,7 +80,12 @@ func (c *Client) join(ctx context.Context, text string, pending *Pending) (*Room
 	if len(target.Servers)+len(c.servers) == 0 && len(target.Bootstrap) > 0 && c.config.Gossip == nil {
 		return nil, fmt.Errorf("%w (this invite leads only through gossip)", ErrNoRoute)
 	}
-	return c.enter(ctx, target.Room.Scope(), target, pending, (*core).beginJoining)
+	for hosts := 1; ; hosts++ {
+		room, err := c.enter(ctx, target.Room.Scope(), target, pending, (*core).beginJoining)
+		if !errors.Is(err, errHostLeaving) || hosts == maxHostsTried {
+			return room, err
+		}
+	}
 }
 
 // readInvite parses an invite or a room id, or looks up a short code.

@@ -71,6 +71,8 @@ var (
 	ErrOffline        = session.ErrOffline
 )
 
+var errHostLeaving = fmt.Errorf("%w (it left while this player was joining)", ErrHostLeft)
+
 // PeersError names the peers for which a Broadcast or Leave fell short. The
 // others were served. errors.Is matches each peer's error.
 type PeersError struct {
@@ -141,6 +143,8 @@ func refusalError(reason membership.Refusal, ours, theirs string) error {
 		return ErrCodeExpired
 	case membership.Dismissed:
 		return ErrDisconnected
+	case membership.Leaving:
+		return errHostLeaving
 	case membership.Declined:
 		return ErrDeclined
 	case membership.MatchRoster:

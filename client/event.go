@@ -13,7 +13,7 @@ type EventKind string
 
 // The kinds of Event. Later versions may add more.
 const (
-	// PeerJoined says that messages can now be sent to Peer.
+	// PeerJoined says that messages can now be sent to Peer. Data is its metadata.
 	PeerJoined EventKind = "peer-joined"
 	// Message carries Data from Peer on Channel, which arrived at At.
 	Message EventKind = "message"

@@ -22,6 +22,7 @@ type greeting struct {
 	Chain        membership.Chain `cbor:"6,keyasint,omitempty"`
 	Guest        bool             `cbor:"8,keyasint,omitempty"`
 	Closed       uint16           `cbor:"9,keyasint,omitempty"`
+	Code         uint32           `cbor:"11,keyasint,omitempty"`
 	// Players is the digest of a match's list.
 	Players []byte `cbor:"10,keyasint,omitempty"`
 	// Scout marks a link between rival hosts, which carries nothing.
@@ -42,7 +43,7 @@ func (k *core) welcome(p *peer) greeting {
 	self, _ := k.state.Roster.Member(k.self)
 	return greeting{
 		Admits: true, Seat: p.member.Seat, HostSeat: self.Seat, RoomMetadata: k.state.Roster.Metadata, Chain: k.chain,
-		Guest: p.member.Guest, Closed: p.member.Closed,
+		Guest: p.member.Guest, Closed: p.member.Closed, Code: p.member.Code,
 	}
 }
 

@@ -193,10 +193,13 @@ func (k *core) onRefusal(s origin, refusal refusalNote) {
 	}
 	switch {
 	case !heeded || refusal.Instance != k.instance:
+	case refusal.Reason == membership.Leaving && k.isReady && k.joining != nil:
+		k.joinFailed(nil)
 	case refusal.Reason != membership.Undecided:
 		k.leave(refusalError(refusal.Reason, k.client.config.GameVersion, refusal.Game), 0)
 	case k.joining != nil && !k.joining.undecided:
 		k.joining.undecided = true
+		k.publish()
 		for _, deadline := range []*time.Time{&k.readyBy, &k.joining.deadline} {
 			if !deadline.IsZero() {
 				*deadline = deadline.Add(approvalTimeout)
@@ -213,7 +216,7 @@ func (k *core) finishJoining(host *peer) {
 	welcome := k.joining.welcome
 	k.joining = nil
 	host.member = membership.Member{ID: host.id, Seat: welcome.HostSeat, Instance: host.instance, Metadata: welcome.Metadata}
-	self := membership.Member{ID: k.self, Seat: welcome.Seat, Order: 1, Metadata: k.metadata, Guest: welcome.Guest, Closed: welcome.Closed}
+	self := membership.Member{ID: k.self, Seat: welcome.Seat, Order: 1, Metadata: k.metadata, Guest: welcome.Guest, Closed: welcome.Closed, Code: welcome.Code}
 	k.state.Roster = membership.Roster{Host: host.id, Members: []membership.Member{host.member, self}, Metadata: welcome.RoomMetadata}
 }
 

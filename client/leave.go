@@ -7,6 +7,7 @@ import (
 
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/internal/link"
+	"github.com/roomlink/roomlink/internal/membership"
 )
 
 var errUnconfirmed = errors.New("did not confirm the last messages")
@@ -41,11 +42,14 @@ func (k *core) leave(cause error, patience time.Duration) {
 	k.publish()
 	k.stopJoining()
 	for _, p := range k.peers {
-		if !p.linked() {
-			k.forget(p)
-		} else {
+		if p.linked() {
 			p.link.Leave()
+			continue
 		}
+		if p.arriving() {
+			k.refuse(origin{from: p.id, code: p.code}, p.instance, membership.Leaving)
+		}
+		k.forget(p)
 	}
 }
 

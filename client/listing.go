@@ -12,7 +12,7 @@ import (
 var errNoListing = fmt.Errorf("%w (rooms are listed over gossip)", ErrNoRoute)
 
 // Rooms returns the listed rooms of this game version. It needs Config.Gossip.
-// Join takes a listing's Room.
+// Join takes a listing's Room, as a string.
 func (c *Client) Rooms(ctx context.Context) ([]dialer.Announcement, error) {
 	if c.config.Gossip == nil {
 		return nil, errNoListing

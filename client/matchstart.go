@@ -62,12 +62,6 @@ func (c *clockSync) sample(theirs, ours, now time.Time) bool {
 	return false
 }
 
-func (k *core) onMatchLink(p *peer) {
-	p.member.Metadata = greetingIn(p.link.Remote()).Metadata
-	k.state.SetMetadata(p.id, p.member.Metadata)
-	k.askClock(p)
-}
-
 func (k *core) askClock(p *peer) {
 	p.clock.askedAt, p.clock.nextAt = time.Now(), time.Time{}
 	k.sendFrame(p, frame{Match: &matchFrame{Ping: true}})

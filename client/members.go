@@ -21,8 +21,7 @@ type Member struct {
 	Metadata []byte
 	// Guest says that it came with a restricted code, and links to the host alone.
 	Guest bool
-	// Code is the ID of the minted code that it came with. Any other value stands
-	// for the room's own invite, or a code that has ended.
+	// Code is the ID of the minted code that it came with, or zero if it used none.
 	Code CodeID
 }
 
@@ -102,8 +101,7 @@ func (r *Room) publicPeer(linked linkedPeer) Peer {
 	}
 }
 
-// Peers returns the peers that are linked now, by seat. It may be ahead of the
-// events that the game has read.
+// Peers returns the peers that are linked now, by seat.
 func (r *Room) Peers() (peers []Peer) {
 	for _, linked := range r.view.Load().linked {
 		peers = append(peers, r.publicPeer(linked))

@@ -264,3 +264,20 @@ func TestMatchFromAnID(t *testing.T) {
 		})
 	}
 }
+
+func TestPeerJoinedCarriesMetadataAfterThePeerHasGone(t *testing.T) {
+	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+		named := func(name string) *roomtest.Player { return playerWith(world, client.Config{Metadata: []byte(name)}) }
+		host, member, visitor := named("host"), named("member"), named("visitor")
+		world.Gather(config, host, member)
+		visitor.MustJoin(host.Room.Invite())
+		for _, name := range []string{"host", "member"} {
+			equal(t, "name", string(visitor.Await(client.PeerJoined).Data), name)
+		}
+		time.Sleep(time.Second)
+		must(t, visitor.Room.Close())
+		for _, player := range []*roomtest.Player{host, member} {
+			equal(t, "name", string(player.Await(client.PeerJoined).Data), "visitor")
+		}
+	})
+}

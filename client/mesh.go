@@ -62,6 +62,7 @@ func (k *core) tickPairs(a *alarm) {
 		if !pair.since.IsZero() && a.due(pair.since.Add(unreachableAfter)) {
 			pair.since = time.Time{}
 			k.notify(Event{Kind: PeerUnreachable, Peer: member.ID})
+			k.doubtSuccessor(member.ID, a)
 		}
 		if p != nil || !offers || pair.over || free <= 0 {
 			continue

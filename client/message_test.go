@@ -321,3 +321,18 @@ func TestLeaveGivesUpOnASilentPeerAfterTheGracePeriod(t *testing.T) {
 		})
 	})
 }
+
+func TestASendThatLeavingCutsShortFails(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		players := world.Room(2, client.RoomConfig{})
+		room, peer := players[0].Room, players[1].ID()
+		must(t, room.Broadcast(client.Reliable, make([]byte, 5<<20)))
+		results := make(chan error)
+		go func() { results <- room.SendWait(t.Context(), peer, client.Reliable, nil) }()
+		go func() { results <- room.BroadcastWait(t.Context(), client.Reliable, nil) }()
+		time.Sleep(time.Second)
+		must(t, room.Leave(t.Context()))
+		wantError(t, <-results, client.ErrClosed)
+		wantError(t, <-results, client.ErrClosed)
+	})
+}

@@ -61,6 +61,15 @@ func (k *core) skipHost(vanished bool) {
 	}
 }
 
+// doubtSuccessor shortens the wait for a successor that has turned out to be unreachable.
+func (k *core) doubtSuccessor(member PeerID, a *alarm) {
+	limit := k.now.Add(noticeSpread)
+	if member == k.state.Following && !k.state.Roster.Rules.Star && limit.Before(k.followBy) {
+		k.followBy = limit
+		a.due(limit)
+	}
+}
+
 // follow turns to a linked successor, which may take a while to lose the host too.
 func (k *core) follow(successor *peer) {
 	if !k.followBy.IsZero() {

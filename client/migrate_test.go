@@ -117,3 +117,42 @@ func TestSuccessorCannotTakeMembersWhoReachTheHost(t *testing.T) {
 		agree(t, players[0], players...)
 	})
 }
+
+func TestAJoinGoesOnWhenTheHostLeavesInTheMiddle(t *testing.T) {
+	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+		players := world.Room(2, config)
+		time.Sleep(time.Second)
+		pending := newPlayer(world).StartJoin(t.Context(), players[0].Room.Invite())
+		for !pending.Progress().Found {
+			time.Sleep(time.Millisecond)
+		}
+		must(t, players[0].Room.Close())
+		within(t, 2*time.Second, func() { <-pending.Done() })
+		room, err := pending.Result()
+		must(t, err)
+		equal(t, "host", room.Host(), players[1].ID())
+	})
+}
+
+func TestAnOldInviteIsQuickWhenItsHostIsBackAsAMember(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		players := world.Room(2, client.RoomConfig{})
+		invite := players[0].Room.Invite()
+		must(t, players[0].Room.Close())
+		players[1].Await(client.HostChanged)
+		players[0].MustJoin(players[1].Room.Invite())
+		within(t, time.Second, func() { newPlayer(world).MustJoin(invite) })
+	})
+}
+
+func TestANewcomerPassesOverASuccessorItNeverReached(t *testing.T) {
+	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+		players := world.Room(2, client.RoomConfig{})
+		players[1].SetOffline(true)
+		newcomer := newPlayer(world)
+		newcomer.MustJoin(players[0].Room.Invite())
+		time.Sleep(time.Second)
+		_ = players[0].Room.Close() // The crashed player confirms nothing.
+		within(t, 10*time.Second, func() { equal(t, "host", newcomer.Await(client.HostChanged).Peer, newcomer.ID()) })
+	})
+}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -124,12 +125,15 @@ func (k *core) onOpen(p *peer) {
 	} else if !p.offeredAt.IsZero() {
 		k.pace.linked(processIsBusy())
 	}
-	k.notify(Event{Kind: PeerJoined, Peer: p.id})
+	if k.match != nil { // It has no host to tell of metadata.
+		k.setMetadata(p.id, greetingIn(p.link.Remote()).Metadata)
+	}
+	k.notify(Event{Kind: PeerJoined, Peer: p.id, Data: slices.Clone(p.member.Metadata)})
 	from, inbox := p.source, k.room.inbox
 	p.link.Start(func(channel int, messages [][]byte) { inbox.deliver(from, channel, messages) })
 	switch {
 	case k.match != nil:
-		k.onMatchLink(p)
+		k.askClock(p)
 	case joined && k.isReady:
 		k.notify(Event{Kind: HostChanged, Peer: p.id})
 	case joined:

@@ -15,6 +15,8 @@ var ErrPending = errors.New("still connecting")
 type Progress struct {
 	// Found says that the host has answered, and the link is being made.
 	Found bool
+	// Undecided says that the host's Config.Approve has been thinking for over a second.
+	Undecided bool
 	// Routes says how each server, and gossip, stands.
 	Routes []dialer.Outcome
 }
@@ -88,7 +90,7 @@ func (p *Pending) Progress() (progress Progress) {
 	defer p.mu.Unlock()
 	if p.watched != nil {
 		if view := p.watched.view.Load(); view.dialer != nil {
-			progress = Progress{Found: view.found, Routes: view.dialer.Outcomes()}
+			progress = Progress{Found: view.found, Undecided: view.undecided, Routes: view.dialer.Outcomes()}
 		}
 	}
 	return progress

@@ -13,7 +13,7 @@ type Capability string
 // Play is the capability of sending on Reliable and Unreliable.
 const Play Capability = "play"
 
-// Permission is Allow, Ask or Deny.
+// Permission is Allow, Ask or Deny. The zero value is Ask.
 type Permission int8
 
 // The permissions. Each use of a capability takes the strictest of the code's

@@ -69,7 +69,7 @@ func permitted(allowed bool) error {
 //
 // The decision also opens or closes the capability's channels for that guest.
 // It takes up to 30 s where the host's Config.Ask is consulted.
-func (r *Room) Permit(ctx context.Context, member PeerID, capability Capability) error {
+func (r *Room) Permit(ctx context.Context, peer PeerID, capability Capability) error {
 	use := membership.Capability(capability)
 	if !use.Valid() {
 		return invalidConfig("a capability's name is UTF-8 of 1 to %d bytes", membership.MaxCapabilityBytes)
@@ -77,19 +77,19 @@ func (r *Room) Permit(ctx context.Context, member PeerID, capability Capability)
 	decided := make(chan error, 1)
 	report := func(err error) { decided <- err }
 	err := r.do(func(k *core) error {
-		entry, known := k.state.Roster.Member(member)
-		p := k.peers[member]
-		if member == k.self {
+		entry, known := k.state.Roster.Member(peer)
+		p := k.peers[peer]
+		if peer == k.self {
 			p = k.peers[k.state.Following]
 		}
 		switch {
 		case known && !entry.Guest:
 			report(nil)
-		case member != k.self && !k.state.Hosting():
+		case peer != k.self && !k.state.Hosting():
 			return ErrNotHost
 		case !known || !p.linked():
 			return ErrNoPeer
-		case member != k.self:
+		case peer != k.self:
 			k.decide(p, use, report)
 		default:
 			if id := p.questions.add(report); id != 0 {

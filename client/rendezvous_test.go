@@ -167,6 +167,24 @@ func TestTwoLiveProcessesWithOneKey(t *testing.T) {
 	})
 }
 
+func TestJoiningWithTheLiveHostsKey(t *testing.T) {
+	for attempts, recovery := range map[int]time.Duration{1: time.Second, 2: 3 * time.Minute} {
+		inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
+			host := newPlayer(world)
+			invite := host.MustHost(client.RoomConfig{}).Invite()
+			for attempt := range attempts {
+				time.Sleep(3 * time.Second)
+				_, err := playerWith(world, client.Config{Key: host.Key}).Join(t.Context(), invite)
+				if attempt == 0 {
+					wantError(t, err, client.ErrDuplicateKey)
+				}
+			}
+			time.Sleep(recovery)
+			admit(t, host, newPlayer(world), invite)
+		})
+	}
+}
+
 func TestTwoURLsOfOneServer(t *testing.T) {
 	// At this distance the second dial starts before the first has registered.
 	inBothKinds(t, roomtest.Config{RTT: 400 * time.Millisecond}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {

@@ -9,7 +9,8 @@ import (
 	"github.com/roomlink/roomlink/internal/link"
 )
 
-// Room is one player's stay in a room or a match.
+// Room is one player's stay in a room or a match. Host, Members, Peers and the like
+// tell how it stands now, which may be ahead of the events that the game has read.
 type Room struct {
 	self     PeerID
 	scope    session.Scope

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ func (r *Room) Send(peer PeerID, channel Channel, data []byte) error {
 	if err != nil {
 		return err
 	}
-	return to.Send(index, data)
+	return r.sendResult(to.Send(index, data))
 }
 
 // SendWait is Send, but waits for room in the queue until ctx ends. Keep
@@ -30,7 +31,7 @@ func (r *Room) SendWait(ctx context.Context, peer PeerID, channel Channel, data 
 	if err != nil {
 		return err
 	}
-	return to.SendWait(ctx, index, data)
+	return r.sendResult(to.SendWait(ctx, index, data))
 }
 
 // Broadcast is Send to every linked peer. If some cannot take the message, the
@@ -54,7 +55,7 @@ func (r *Room) BroadcastWait(ctx context.Context, channel Channel, data []byte) 
 	var senders sync.WaitGroup
 	for i, peer := range view.linked {
 		if results[i] = first.Failed[peer.peer]; errors.Is(results[i], ErrQueueFull) {
-			senders.Go(func() { results[i] = peer.link.SendWait(ctx, index, data) })
+			senders.Go(func() { results[i] = r.sendResult(peer.link.SendWait(ctx, index, data)) })
 		}
 	}
 	senders.Wait()
@@ -77,9 +78,18 @@ func (r *Room) broadcast(channel Channel, data []byte) (*view, error) {
 	}
 	var failed *PeersError
 	for _, peer := range view.linked {
-		failed = failed.addSend(peer.peer, peer.link.Send(index, data))
+		failed = failed.addSend(peer.peer, r.sendResult(peer.link.Send(index, data)))
 	}
 	return view, failed.orNil()
+}
+
+// sendResult tells a link that this player is leaving from a peer that has gone. The
+// peer will take the goodbye to mean that everything has arrived.
+func (r *Room) sendResult(err error) error {
+	if err == nil || !errors.Is(err, ErrNoPeer) {
+		return err
+	}
+	return cmp.Or(r.view.Load().closed, err)
 }
 
 func (r *Room) channelIndex(view *view, channel Channel) (int, error) {

@@ -20,6 +20,7 @@ type view struct {
 	invite    invite.Invite
 	dialer    *dialer.Dialer
 	found     bool
+	undecided bool
 	guest     bool
 	barred    uint16        // the channels on which this player may not send, as bits
 	clock     time.Duration // the host's wall clock, less this machine's
@@ -40,6 +41,7 @@ func (k *core) publish() {
 		roster: k.state.Roster, following: k.state.Following, byID: make(map[PeerID]linkedPeer, len(k.peers)),
 		invite: k.currentInvite(), dialer: k.dialer, found: k.joining == nil || k.joining.found, clock: k.hostClock,
 	}
+	v.undecided = k.joining != nil && k.joining.undecided
 	self, _ := v.roster.Member(k.self)
 	v.guest, v.barred = self.Guest, self.Closed
 	if k.leaving != nil {

@@ -14,6 +14,9 @@ const (
 	// without its answer, a joiner calls further.
 	hostPatience       = 3 * time.Second
 	possibleSuccessors = 12
+	// doubtedPatience is for a host with others ahead of it in the roster, which has
+	// most likely left and come back as a member.
+	doubtedPatience = 500 * time.Millisecond
 )
 
 // sawRoster handles a route's first roster, and each later one.
@@ -54,7 +57,11 @@ func (s *search) suppose(i int, now time.Time) (actions []action) {
 	} else if !s.open {
 		successors = likelySuccessors
 	}
-	if len(supposed)+successors > 0 && !now.Before(r.attachedAt.Add(hostPatience)) {
+	patience := hostPatience
+	if len(supposed) > 0 && r.roster[0] != host {
+		patience = doubtedPatience
+	}
+	if len(supposed)+successors > 0 && !now.Before(r.attachedAt.Add(patience)) {
 		successors = possibleSuccessors
 	}
 	for _, peer := range r.roster[:min(successors, len(r.roster))] {
@@ -62,7 +69,8 @@ func (s *search) suppose(i int, now time.Time) (actions []action) {
 			supposed = append(supposed, peer)
 		}
 	}
-	if len(supposed) == 0 {
+	// A returning host waits there, since each new dial would evict it if it were still running.
+	if len(supposed) == 0 && (!s.returning || s.open) {
 		return s.failed(i, ErrRoomNotFound, now)
 	}
 	for _, peer := range supposed {
@@ -72,7 +80,7 @@ func (s *search) suppose(i int, now time.Time) (actions []action) {
 	}
 	r.contacts, r.presumed, r.due = supposed, host, time.Time{}
 	if successors < possibleSuccessors {
-		r.due = r.attachedAt.Add(hostPatience)
+		r.due = r.attachedAt.Add(patience)
 	}
 	return actions
 }

@@ -162,11 +162,14 @@ func TestAReplayedProofCostsOnlyAReconnect(t *testing.T) {
 		host.await(dialer.ServerUp)
 
 		twin = w.host(dialer.Config{Key: host.key})
-		wantError(w, host.await(dialer.Failed).Err, dialer.ErrDuplicateKey)
+		wantError(w, host.await(dialer.Offline).Err, dialer.ErrDuplicateKey)
 		time.Sleep(time.Minute)
 		if at, _ := twin.dialed(w.servers[0]); len(at) != 1 {
 			w.Fatalf("the twin had to dial at %v", at)
 		}
+		must(w, twin.dialer.Close())
+		time.Sleep(time.Minute)
+		host.await(dialer.Online)
 	})
 }
 

@@ -15,6 +15,9 @@ const (
 	stableAfter = 5 * time.Second
 	// Being superseded twice within this time, unprovoked, means a shared key.
 	supersededMemory = time.Minute
+	// firstAside and longestAside bound how long a host with a shared key stays away.
+	firstAside   = 2 * time.Minute
+	longestAside = 24 * time.Hour
 	// ownDialEcho is how long after a loser is dropped its registration may still land.
 	ownDialEcho = 2 * time.Second
 	// rateLimitWait applies when a server's 429 names no time.
@@ -45,13 +48,19 @@ func (s *search) failed(i int, err error, now time.Time) []action {
 	if stable {
 		r.failures = 0
 	}
+	shared := errors.Is(err, session.ErrSuperseded) && s.keyIsShared(now)
+	if shared {
+		err = ErrDuplicateKey
+	}
 	wasSettled := s.settled == i
 	if wasSettled {
 		s.settled = noRoute
 		actions = append(actions, action{kind: lose, route: i, err: err})
 	}
-	if errors.Is(err, session.ErrSuperseded) && s.keyIsShared(now) {
-		return append(append(actions, s.stop()...), action{kind: giveUp, err: ErrDuplicateKey})
+	if shared && s.found && s.hosting() {
+		s.standAside(now)
+	} else if shared {
+		return append(append(actions, s.stop()...), action{kind: giveUp, err: err})
 	}
 	if wasSettled {
 		// The jitter spreads out the clients of a server that has just died.
@@ -138,12 +147,22 @@ func (r route) mayMend() bool {
 }
 
 // keyIsShared notes that a socket was superseded, and reports whether that has
-// now happened twice without a dial of our own to explain it.
+// now happened twice without a dial of our own to explain it. Once is enough for a
+// host that took itself for crashed: the other, whom it evicted, has come back.
 func (s *search) keyIsShared(now time.Time) bool {
-	again := s.supersededRecently(now)
+	again := s.supersededRecently(now) || s.returning && !s.found
 	s.supersededAt = now
 	racing := slices.ContainsFunc(s.routes, func(r route) bool { return !r.idle() })
 	return again && !racing && now.Sub(s.racedAt) >= ownDialEcho
+}
+
+// standAside leaves the servers to a host's twin, for twice as long each time. A
+// host never stops for good, since the twin may be gone a moment later.
+func (s *search) standAside(now time.Time) {
+	s.aside = min(max(2*s.aside, firstAside), longestAside)
+	for i := range s.routes {
+		s.routes[i].limitedTo = now.Add(s.aside)
+	}
 }
 
 func (s *search) supersededRecently(now time.Time) bool {

@@ -36,7 +36,7 @@ const (
 type route struct {
 	state      routeState
 	due        time.Time
-	limitedTo  time.Time // by the server's 429, which nothing cuts short
+	limitedTo  time.Time // by the server's 429 or a shared key, which nothing cuts short
 	failures   int
 	outages    int  // of the server's token store, in a row
 	started    bool // dialed in this search
@@ -87,7 +87,8 @@ type search struct {
 	settled      int
 	stopped      bool
 	supersededAt time.Time
-	racedAt      time.Time // when a losing dial or socket was last dropped
+	aside        time.Duration // the latest wait of standAside
+	racedAt      time.Time     // when a losing dial or socket was last dropped
 }
 
 func (s *search) hosting() bool { return s.host == s.self && !s.returning }

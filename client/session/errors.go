@@ -50,6 +50,12 @@ func (e *RateLimitError) Unwrap() error { return cmp.Or(e.cause, ErrRateLimited)
 // Is matches ErrRateLimited, whatever the limit.
 func (*RateLimitError) Is(target error) bool { return target == ErrRateLimited }
 
+// shutdownError is an ErrUnreachable without its advice, since the URL was right.
+type shutdownError struct{}
+
+func (shutdownError) Error() string { return "server has shut down" }
+func (shutdownError) Unwrap() error { return ErrUnreachable }
+
 // refusals gives the error for a server's code or close reason.
 var refusals = map[wire.Code]error{
 	wire.CodeRoomFull:         ErrRoomFull,

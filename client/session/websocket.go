@@ -166,6 +166,9 @@ func (w *WebSocket) readFrame(ctx context.Context) (wire.Frame, error) {
 			if refusal := cmp.Or(refusals[wire.Code(closed.Reason)], w.access.dismissal(closed.Reason)); refusal != nil {
 				return nil, refusal
 			}
+			if closed.Code == websocket.StatusGoingAway {
+				return nil, shutdownError{}
+			}
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w (%w)", ErrUnreachable, paste.PrintableError(err))

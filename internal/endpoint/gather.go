@@ -60,9 +60,11 @@ func (e *Endpoint) Prepare(snapshot ice.Snapshot) {
 // best first, as SDP spells them.
 func (e *Endpoint) Candidates() (candidates []string) {
 	var listed []netip.AddrPort
+	ranks := map[string]int{} // Within each kind, so that a late mapping does not change the relay's text.
 	add := func(kind string, addr netip.AddrPort) {
 		if addr.IsValid() && !slices.Contains(listed, addr) {
-			candidates = append(candidates, formatCandidate(kind, addr, len(listed)))
+			candidates = append(candidates, formatCandidate(kind, addr, ranks[kind]))
+			ranks[kind]++
 			listed = append(listed, addr)
 		}
 	}
@@ -102,10 +104,10 @@ func (e *Endpoint) Candidates() (candidates []string) {
 var typePreference = map[string]int{"host": 126, "srflx": 100, "relay": 0}
 
 // formatCandidate blanks related addresses, as browsers do, since they would
-// reveal what a relay hides. Rank is the position among the endpoint's candidates.
+// reveal what a relay hides. Rank is the position among the endpoint's candidates of that kind.
 func formatCandidate(kind string, addr netip.AddrPort, rank int) string {
 	priority := typePreference[kind]<<24 | (0xffff-rank)<<8 | 0xff
-	text := fmt.Sprintf("candidate:%d 1 udp %d %v %d typ %s", rank+1, priority, addr.Addr(), addr.Port(), kind)
+	text := fmt.Sprintf("candidate:%d 1 udp %d %v %d typ %s", typePreference[kind]+rank+1, priority, addr.Addr(), addr.Port(), kind)
 	if kind != "host" {
 		text += " raddr 0.0.0.0 rport 0"
 	}

@@ -9,9 +9,9 @@ import (
 
 // Why a message was not queued.
 var (
-	ErrFull     = errors.New("send queue is full: the peer is slow or has stopped reading")
+	ErrFull     = errors.New("send queue is full: the peer has yet to read what was sent; try later, or use SendWait")
 	ErrTooLarge = errors.New("message is too large")
-	ErrEnded    = errors.New("peer is not in the room")
+	ErrEnded    = errors.New("there is no link to this peer")
 )
 
 // Send queues a copy of message on a channel of the table, without blocking.

@@ -23,6 +23,8 @@ const (
 	GameVersion Refusal = "game-version"
 	Channels    Refusal = "channels"
 	MatchRoster Refusal = "match-roster"
+	// Leaving says that the host is on its way out. Its successor may admit the joiner.
+	Leaving Refusal = "leaving"
 	// Undecided is no refusal yet: the host is waiting for its game.
 	Undecided Refusal = "undecided"
 )
@@ -61,7 +63,10 @@ func (s *State) Reserve(joiner Member, code invite.Code) (Member, Refusal) {
 	current, _ := r.Member(joiner.ID)
 	access, _ := r.Access(code.ID)
 	others := without(slices.Concat(r.Members, s.reserved), func(m Member) bool { return m.ID == joiner.ID })
-	joiner.Code, joiner.Guest, joiner.Seat = code.ID, access.Guest, max(current.Seat, 0)
+	joiner.Code, joiner.Guest, joiner.Seat = 0, access.Guest, max(current.Seat, 0)
+	if len(r.Codes) > 0 && code.ID != r.Codes[0].Code.ID {
+		joiner.Code = code.ID
+	}
 	for slices.ContainsFunc(others, func(m Member) bool { return m.Seat == joiner.Seat }) {
 		joiner.Seat++
 	}

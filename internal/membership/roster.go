@@ -31,7 +31,7 @@ type Member struct {
 	Order uint64
 	// Instance tells one stay from the next of the same key.
 	Instance uint64
-	// Code is the id of the code that admitted the member.
+	// Code is the id of the minted code that admitted the member, or else zero.
 	Code     uint32
 	Metadata []byte
 	// A Plain member links to the host alone, and never hosts.

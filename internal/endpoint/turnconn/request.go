@@ -140,7 +140,7 @@ func refusalError(code stun.ErrorCode) error {
 	case stun.CodeUnauthorized:
 		return errors.New("server refused the credentials (401)")
 	case stun.CodeAllocQuotaReached:
-		return errors.New("server's quota for this player or address is used up (486)")
+		return errors.New("server's quota for this player or address is used up, or it is shutting down (486)")
 	case stun.CodeInsufficientCapacity:
 		return errors.New("server has no relay port to give (508)")
 	default:
