@@ -9,6 +9,9 @@ func (k *core) refuse(s origin, instance uint64, reason membership.Refusal) {
 	k.log.Debug("joiner refused", "peer", s.from, "reason", reason)
 	if instance != 0 { // A plain peer would not understand.
 		refusal := refusalNote{Reason: reason, Instance: instance, Game: k.client.config.GameVersion, Chain: k.chain}
+		if reason == membership.Leaving {
+			refusal.Successor = k.state.Roster.Successor()
+		}
 		_ = k.send(s.from, s.via, s.code, note{Refusal: &refusal}.message())
 	}
 }

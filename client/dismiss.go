@@ -68,18 +68,27 @@ func (k *core) remind(s origin) bool {
 
 // dismissPeer parts with p at once, but gives a last frame time to reach it.
 func (k *core) dismissPeer(p *peer, last frame, cause Cause) {
-	if going := p.link; p.linked() {
-		going.SendControl(encode(last))
-		going.Leave()
-		p.link = nil
-		k.spent.Add(going.ID(), struct{}{})
-		k.workers.Go(func() {
-			timer := time.AfterFunc(closeTimeout, func() { going.End(link.Closed) })
-			defer timer.Stop()
-			going.Wait()
-		})
+	if p.linked() {
+		p.link.SendControl(encode(last))
+		p.link.Leave()
+		k.linger(p)
 	}
 	k.part(p, cause, nil)
+}
+
+// linger takes p's link away, and leaves it to the other end to close, for a second.
+func (k *core) linger(p *peer) {
+	going := p.link
+	if going == nil {
+		return
+	}
+	p.link = nil
+	k.spent.Add(going.ID(), struct{}{})
+	k.workers.Go(func() {
+		timer := time.AfterFunc(closeTimeout, func() { going.End(link.Closed) })
+		defer timer.Stop()
+		going.Wait()
+	})
 }
 
 // Remove makes the host put a player out, and refuse its key from now on. The

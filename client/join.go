@@ -193,6 +193,9 @@ func (k *core) onRefusal(s origin, refusal refusalNote) {
 	}
 	switch {
 	case !heeded || refusal.Instance != k.instance:
+	case refusal.Successor != "" && refusal.Successor != k.self && k.isReady:
+		k.stopJoining()
+		k.moveTo(move{Host: refusal.Successor})
 	case refusal.Reason == membership.Leaving && k.isReady && k.joining != nil:
 		k.joinFailed(nil)
 	case refusal.Reason != membership.Undecided:

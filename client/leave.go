@@ -48,6 +48,7 @@ func (k *core) leave(cause error, patience time.Duration) {
 		}
 		if p.arriving() {
 			k.refuse(origin{from: p.id, code: p.code}, p.instance, membership.Leaving)
+			k.linger(p) // The link may be open at its end, where a close would come before the refusal.
 		}
 		k.forget(p)
 	}

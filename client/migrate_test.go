@@ -134,6 +134,27 @@ func TestAJoinGoesOnWhenTheHostLeavesInTheMiddle(t *testing.T) {
 	})
 }
 
+func TestAJoinerStaysWhenTheHostLeavesBeforeSeatingIt(t *testing.T) {
+	inBothKinds(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World, config client.RoomConfig) {
+		players := world.Room(2, config)
+		for _, late := range []bool{false, true} {
+			host, successor, joiner := players[0], players[1], newPlayer(world)
+			time.Sleep(time.Second)
+			joiner.MustJoin(host.Room.Invite())
+			if late {
+				time.Sleep(rtt)
+			}
+			_, seated := host.Room.Member(joiner.ID())
+			equal(t, "seated", seated, late)
+			must(t, host.Room.Close())
+			equal(t, "host", joiner.Await(client.HostChanged).Peer, successor.ID())
+			time.Sleep(5 * time.Second)
+			talk(t, successor, joiner)
+			players = []*roomtest.Player{successor, joiner}
+		}
+	})
+}
+
 func TestAnOldInviteIsQuickWhenItsHostIsBackAsAMember(t *testing.T) {
 	inWorld(t, roomtest.Config{}, func(t *testing.T, world *roomtest.World) {
 		players := world.Room(2, client.RoomConfig{})

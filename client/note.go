@@ -30,6 +30,8 @@ type refusalNote struct {
 	Instance uint64           `cbor:"2,keyasint"`
 	Game     string           `cbor:"3,keyasint,omitempty"`
 	Chain    membership.Chain `cbor:"4,keyasint,omitempty"`
+	// Successor comes with Leaving.
+	Successor PeerID `cbor:"5,keyasint,omitempty"`
 }
 
 func (n note) message() session.Message {

@@ -141,8 +141,8 @@ type move struct {
 	Code *invite.Code
 }
 
-// moveTo leaves this side of a healed partition, and joins the other side's
-// host as a newcomer. The game keeps its Room.
+// moveTo leaves this side of a healed partition, or a host that left before seating
+// this player, and joins another host as a newcomer. The game keeps its Room.
 func (k *core) moveTo(to move) {
 	host, own := to.Host, k.currentInvite().Code
 	code := *cmp.Or(to.Code, &own)

@@ -109,6 +109,14 @@ func (r Roster) Absentee(id identity.PeerID) (Absentee, bool) {
 	return r.Lost[i], true
 }
 
+// Successor returns who is first in line to take over from the host, if anyone is.
+func (r Roster) Successor() identity.PeerID {
+	if line := r.successors(); len(line) > 0 {
+		return line[0].ID
+	}
+	return ""
+}
+
 // successors lists who takes over from the host, in turn.
 func (r Roster) successors() []Member {
 	browser := func(m Member) int {
