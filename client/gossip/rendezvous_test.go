@@ -153,7 +153,7 @@ func TestSubscriptionsSurviveTheLossOfOneStream(t *testing.T) {
 	simulate(t, func(w world) {
 		hub, room := w.carrier(), wire.NewRoomID()
 		a, b := join(w, w.player(hub), room), join(w, w.player(hub), room)
-		a.call(b)
+		b.call(a) // The other way round, the signal would race b's subscription to the hub.
 		hub.streams.mu.Lock()
 		toB := hub.streams.outbound[b.node.host.ID()]
 		hub.streams.mu.Unlock()
