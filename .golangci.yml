@@ -140,6 +140,7 @@ linters:
             - github.com/roomlink/roomlink/network
             - github.com/roomlink/roomlink/internal/wire
             - github.com/roomlink/roomlink/internal/paste
+            - github.com/roomlink/roomlink/internal/pause
             - github.com/roomlink/roomlink/internal/netguard
         session:
           list-mode: lax

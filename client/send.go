@@ -35,8 +35,8 @@ func (r *Room) SendWait(ctx context.Context, peer PeerID, channel Channel, data 
 }
 
 // Broadcast is Send to every linked peer. If some cannot take the message, the
-// others still get it, and the error is a *PeersError.
-// With nobody linked it does nothing.
+// others still get it, and the error is a *PeersError. With nobody linked it does
+// nothing.
 func (r *Room) Broadcast(channel Channel, data []byte) error {
 	_, err := r.broadcast(channel, data)
 	return err

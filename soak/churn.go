@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/roomlink/roomlink/internal/pause"
 )
 
 const (
@@ -132,7 +134,7 @@ func (c *churn) seat(round context.Context, clients *sync.WaitGroup, p *player, 
 		}
 		random := rand.New(rand.NewPCG(random.Uint64(), 0))
 		clients.Go(func() {
-			for alive := true; alive && sleep(round, upTo(random, 300*time.Millisecond)); {
+			for alive := true; alive && pause.For(round, upTo(random, 300*time.Millisecond)); {
 				alive = c.visit(round, p, seat, v, random)
 			}
 		})

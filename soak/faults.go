@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/roomlink/roomlink/internal/pause"
 )
 
 const (
@@ -49,7 +51,7 @@ func (c *churn) restartServers(round context.Context, random *rand.Rand) error {
 		v.dark.set(len(down) == len(v.servers))
 		v.noRelay.set(len(down) > 0 && down[0].relays)
 	}
-	for next := uptime(round, random); sleep(round, next()); {
+	for next := uptime(round, random); pause.For(round, next()); {
 		down := [][]*server{v.servers[:1], v.servers[1:], v.servers}[random.IntN(3)]
 		if mark(down); len(down) > 1 {
 			c.count("fault: both servers down at once")
@@ -61,11 +63,11 @@ func (c *churn) restartServers(round context.Context, random *rand.Rand) error {
 			}
 			c.count("fault: server " + signal.String())
 		}
-		sleep(round, upTo(random, longestDowntime))
+		pause.For(round, upTo(random, longestDowntime))
 		for _, s := range down {
 			giveUp := time.Now().Add(portPatience)
 			for err := c.startServer(s); err != nil; err = c.startServer(s) {
-				if time.Now().After(giveUp) || !sleep(c.ctx, time.Second) {
+				if time.Now().After(giveUp) || !pause.For(c.ctx, time.Second) {
 					return err
 				}
 			}
@@ -81,7 +83,7 @@ func (c *churn) killExtra(round context.Context, random *rand.Rand) (err error) 
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	for next := uptime(round, random); err == nil; c.extra, err = c.startPlayer(c.extra.name) {
-		if c.seat(round, &clients, c.extra, -1, random, c.shaky, c.shaky); !sleep(round, next()) {
+		if c.seat(round, &clients, c.extra, -1, random, c.shaky, c.shaky); !pause.For(round, next()) {
 			return nil
 		}
 		if err := c.collect(c.extra); err != nil {

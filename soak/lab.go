@@ -15,6 +15,8 @@ import (
 	"sync"
 	"text/tabwriter"
 	"time"
+
+	"github.com/roomlink/roomlink/internal/pause"
 )
 
 // A sample is the least of a few readings, since the last links may still be closing.
@@ -77,15 +79,6 @@ func (l *lab) count(what string) {
 	l.findings.Counts[what]++
 }
 
-// sleep reports whether ctx lasted.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}
-
 // collect takes over a player's journal.
 func (l *lab) collect(p *player) error {
 	var j Journal
@@ -106,7 +99,7 @@ func (l *lab) collect(p *player) error {
 // checkpoint audits the links that have ended, and samples every subject. Nobody
 // may be joining or linked meanwhile. A fault ends the run.
 func (l *lab) checkpoint(progress string, players ...*player) error {
-	sleep(l.ctx, readingGap)
+	pause.For(l.ctx, readingGap)
 	for _, p := range players {
 		if err := l.collect(p); err != nil {
 			return err
@@ -127,7 +120,7 @@ func (l *lab) checkpoint(progress string, players ...*player) error {
 			}
 			now[i] = u
 		}
-		sleep(l.ctx, readingGap)
+		pause.For(l.ctx, readingGap)
 	}
 	line := fmt.Sprintf("%7v %s", time.Since(l.began).Round(time.Second), progress)
 	for i, s := range l.subjects {

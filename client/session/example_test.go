@@ -10,22 +10,23 @@ import (
 
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/identity"
+	"github.com/roomlink/roomlink/internal/example"
 )
 
 // Two peers register in one scope, and one sends the other an offer.
 func Example() {
-	url, stop := localServer()
+	url, stop := example.OpenServer()
 	defer stop()
 	server, err := session.ParseServer(url)
-	check(err)
+	example.Check(err)
 	scope := session.NewRoomID().Scope()
 
 	enter := func(key *identity.Key) *session.Session {
 		signaling, err := session.New(session.Config{Key: key, Scope: scope})
-		check(err)
+		example.Check(err)
 		socket, err := session.Dial(context.Background(), session.DialConfig{Server: server, Scope: scope, Key: key})
-		check(err)
-		check(signaling.Attach(socket))
+		example.Check(err)
+		example.Check(signaling.Attach(socket))
 		return signaling
 	}
 	hostKey, guestKey := identity.Generate(), identity.Generate()
@@ -34,7 +35,7 @@ func Example() {
 	defer guest.Close()
 
 	offer := webrtc.SessionDescription{Type: webrtc.SDPTypeOffer, SDP: "v=0"} // from CreateOffer
-	check(guest.Send(hostKey.ID(), session.FromDescription(offer)))
+	example.Check(guest.Send(hostKey.ID(), session.FromDescription(offer)))
 	for event := range host.Events() {
 		if description, ok := session.ToDescription(event.Message); ok { // for SetRemoteDescription
 			fmt.Println(description.Type, description.SDP, event.Peer == guestKey.ID())
@@ -60,7 +61,7 @@ func ExampleFromCandidate() {
 
 func ExampleParseRoomID() {
 	room, err := session.ParseRoomID(` "123E4567-E89B-42D3-A456-426614174000" `)
-	check(err)
+	example.Check(err)
 	fmt.Println(room.Scope())
 	// Output: room:123e4567-e89b-42d3-a456-426614174000
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/roomlink/roomlink/internal/pause"
 	"github.com/roomlink/roomlink/network"
 )
 
@@ -45,7 +46,7 @@ func portOf(addr net.Addr) int {
 func (s *impairedStack) drops() bool { return rand.Float64() < s.loss }
 
 func (s *impairedStack) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	if !sleep(ctx, s.rtt) { // The handshake's round trip.
+	if !pause.For(ctx, s.rtt) { // The handshake's round trip.
 		return nil, ctx.Err()
 	}
 	conn, err := s.Stack.DialContext(ctx, network, address)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/roomlink/roomlink/client"
+	"github.com/roomlink/roomlink/internal/pause"
 	"github.com/roomlink/roomlink/network"
 )
 
@@ -57,7 +58,7 @@ func Run(ctx context.Context, config Config) (Summary, error) {
 	var occupants sync.WaitGroup
 	seats := r.seats()
 	for i, seat := range seats {
-		if i > 0 && !sleep(running, *r.Ramp/time.Duration(r.Players-1)) {
+		if i > 0 && !pause.For(running, *r.Ramp/time.Duration(r.Players-1)) {
 			break
 		}
 		r.arriving.Add(1)
@@ -99,7 +100,7 @@ func (r *run) seats() []seat {
 func (r *run) churn(ctx context.Context, seats []seat) {
 	ctx, cancel := context.WithTimeout(ctx, r.For)
 	defer cancel()
-	for r.Churn > 0 && sleep(ctx, r.Churn) {
+	for r.Churn > 0 && pause.For(ctx, r.Churn) {
 		r.replaceOne(seats)
 	}
 	<-ctx.Done()
@@ -215,13 +216,4 @@ func (r *run) failed(ctx context.Context, step string, err error) bool {
 		r.ledger.fail(step + ": " + err.Error())
 	}
 	return err != nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/roomlink/roomlink/client/dialer"
 	"github.com/roomlink/roomlink/client/session"
 	"github.com/roomlink/roomlink/internal/netguard"
+	"github.com/roomlink/roomlink/internal/pause"
 	"github.com/roomlink/roomlink/internal/wire"
 	"github.com/roomlink/roomlink/network"
 )
@@ -39,7 +40,7 @@ func (k *Keyring) Resolve(ctx context.Context, short string, servers []session.S
 	)
 	for i, server := range servers {
 		asking.Go(func() {
-			sleep(ctx, time.Duration(i)*headStart)
+			pause.For(ctx, time.Duration(i)*headStart)
 			found, err := k.awaitAt(ctx, short, server, config)
 			if outcomes[i] = (dialer.Outcome{Route: server.String(), Err: err}); err == nil {
 				first.Do(func() { invite = found })
@@ -67,14 +68,7 @@ func (k *Keyring) awaitAt(ctx context.Context, short string, server session.Serv
 			return invite, err
 		}
 		last = err
-		sleep(ctx, time.Until(next))
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+		pause.For(ctx, time.Until(next))
 	}
 }
 
